@@ -157,9 +157,9 @@ const char *entail_rows_column_name(const entail_rows *rows, size_t column);
 bool entail_rows_next(entail_rows *rows);
 
 /* The cells of the current row. With no such row or column, the type is ENTAIL_NULL. A cell of another type
- * than is asked for gives false, 0 or NULL, except that entail_rows_float converts any number, and entail_rows_string gives a decimal's digits. Pointers last
- * until the next entail_rows_next. A string may hold zeros, and has one after it. `length` and `count` may be
- * NULL. */
+ * than is asked for gives false, 0 or NULL, except that entail_rows_float converts any number, and
+ * entail_rows_string gives a decimal's digits. Pointers last until the next entail_rows_next. A string may
+ * hold zeros, and has one after it. `length` and `count` may be NULL. */
 entail_type entail_rows_type(const entail_rows *rows, size_t column);
 bool entail_rows_bool(const entail_rows *rows, size_t column);
 int64_t entail_rows_int(const entail_rows *rows, size_t column);

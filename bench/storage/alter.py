@@ -37,7 +37,8 @@ def main() -> None:
         client = server.connect()
         load(client, arguments.rows)
         agents = [
-            Agent(server.connect(), QUERIES[n % len(QUERIES)].format(n=n)) for n in range(arguments.subscribers)
+            Agent(server.connect(), QUERIES[n % len(QUERIES)].format(n=n))
+            for n in range(arguments.subscribers)
         ]
         began = time.monotonic()
         client.execute(".rel alter ticket add note: string?")
@@ -47,7 +48,11 @@ def main() -> None:
         client.execute(f"+ticket[{fresh}]")
         for agent in agents:
             push = agent.step(60)
-            if push["type"] != "subscription_delta" or len(push["inserted"]) != 1 or len(push["retracted"]) > 1:
+            if (
+                push["type"] != "subscription_delta"
+                or len(push["inserted"]) != 1
+                or len(push["retracted"]) > 1
+            ):
                 sys.exit(f"FAILED: a subscriber heard of the column: {push}")
         print(f"The column took {committed:.2f} s to commit.")
         print(f"All {len(agents)} subscribers had the next write after {time.monotonic() - began:.2f} s.")

@@ -1,5 +1,7 @@
 #include "access/changes.h"
 
+#include <time.h>
+
 #include "access/secret.h"
 #include "access/stored.h"
 
@@ -10,6 +12,9 @@ static bool may_be_stored(Status status) { return status == ENTAIL_OK || status 
 
 /* Nobody has the secret yet, so the key can be in the registry before it is committed. */
 static Key *add_key(Access *access, const char *owner, const NewKey *wanted) {
+    /* A change of columns in the key's own millisecond voids its patterns, so an earlier one must not share
+     * it. */
+    if (wanted->patterns != NULL) nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
     Key key = {.created_at_ms = access_now_ms(access), .expires_at_ms = wanted->expires_at_ms};
     COPY_NAME(key.label, wanted->label);
     secret_hash_key(bytes_of(wanted->secret), key.hash);
@@ -19,8 +24,8 @@ static Key *add_key(Access *access, const char *owner, const NewKey *wanted) {
         COPY_NAME(key.credential->scope_graph, wanted->graph);
         key.credential->scope = (Permission){wanted->scope.role, relations_retain(wanted->scope.relations)};
     }
-    if (wanted->patterns != NULL &&
-        patterns_of_command(access->memory, wanted->patterns, key.created_at_ms, &key.credential->patterns) != ENTAIL_OK) {
+    if (wanted->patterns != NULL && patterns_of_command(access->memory, wanted->patterns, key.created_at_ms,
+                                                        &key.credential->patterns) != ENTAIL_OK) {
         credential_release(key.credential);
         return NULL;
     }

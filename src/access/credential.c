@@ -51,7 +51,8 @@ Credential *access_find_credential(Access *access, Bytes user, Bytes identity) {
     return found;
 }
 
-bool credential_may_read(const Credential *credential, const struct Catalog *catalog, const Statement *query) {
+bool credential_may_read(const Credential *credential, const struct Catalog *catalog,
+                         const Statement *query) {
     return patterns_cover(credential->patterns, catalog, query);
 }
 

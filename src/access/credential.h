@@ -25,7 +25,8 @@ const char *credential_user(const Credential *credential);
 /* Whether it is a key that reads only its patterns. Its holder must learn nothing else of the graph. */
 bool credential_is_restricted(const Credential *credential);
 /* For Request.may_read, of such a key. */
-bool credential_may_read(const Credential *credential, const struct Catalog *catalog, const struct Statement *query);
+bool credential_may_read(const Credential *credential, const struct Catalog *catalog,
+                         const struct Statement *query);
 
 /* These take the registry's lock. Connections use the cached checks of access/principal.h. */
 

@@ -28,7 +28,8 @@ Status patterns_parse(Memory *memory, const char *text, int64_t made_ms, Pattern
         program_free(program);
         return sound ? ENTAIL_NO_MEMORY : ENTAIL_CORRUPT;
     }
-    *patterns = (Patterns){program, copy, program->statements->body, program->statements->body_count, made_ms};
+    *patterns =
+        (Patterns){program, copy, program->statements->body, program->statements->body_count, made_ms};
     *out = patterns;
     return ENTAIL_OK;
 }
@@ -76,20 +77,23 @@ static bool fixes(const Term *fixed, const Term *term) {
 
 static bool covers_by_position(const Atom *pattern, const Atom *atom) {
     bool covers = pattern->term_count == atom->term_count;
-    for (uint32_t i = 0; covers && i < atom->term_count; i++) covers = fixes(&pattern->terms[i], &atom->terms[i]);
+    for (uint32_t i = 0; covers && i < atom->term_count; i++)
+        covers = fixes(&pattern->terms[i], &atom->terms[i]);
     return covers;
 }
 
 /* A name that a column got after the key was made may have meant another. */
-static bool covers_by_name(const Patterns *patterns, const Atom *pattern, const Atom *atom, const Relation *relation) {
+static bool covers_by_name(const Patterns *patterns, const Atom *pattern, const Atom *atom,
+                           const Relation *relation) {
     if (relation == NULL || relation->schema == NULL || relation->arity != atom->term_count) return false;
     const Column *columns = relation->schema->statement->columns;
     for (uint32_t i = 0; i < pattern->named_count; i++) {
         uint32_t column = 0;
-        while (column < relation->arity && strcmp(columns[column].name, pattern->named[i].name) != 0) column++;
+        while (column < relation->arity && strcmp(columns[column].name, pattern->named[i].name) != 0)
+            column++;
         if (column == relation->arity || !fixes(&pattern->terms[i], &atom->terms[column])) return false;
         const Setting *origin = relation_origin(relation, column);
-        if (origin != NULL && (int64_t)origin->numbers[0] > patterns->made_ms) return false;
+        if (origin != NULL && (int64_t)origin->numbers[0] >= patterns->made_ms) return false;
     }
     return true;
 }
@@ -97,11 +101,12 @@ static bool covers_by_name(const Patterns *patterns, const Atom *pattern, const 
 /* With no catalog, what only a schema can decide passes. */
 static bool covers(const Patterns *patterns, const Atom *pattern, const Atom *atom, const Catalog *catalog) {
     if (strcmp(pattern->relation, atom->relation) != 0) return false;
-    if (catalog == NULL) return pattern->named != NULL || atom->named != NULL || covers_by_position(pattern, atom);
+    if (catalog == NULL)
+        return pattern->named != NULL || atom->named != NULL || covers_by_position(pattern, atom);
     const Relation *relation = catalog_find(catalog, atom->relation);
     if (pattern->named != NULL) return covers_by_name(patterns, pattern, atom, relation);
     const Setting *altered = relation_setting(relation, SETTING_ALTERED);
-    bool has_shifted = altered != NULL && (int64_t)altered->numbers[ALTERED_DROP_MS] > patterns->made_ms;
+    bool has_shifted = altered != NULL && (int64_t)altered->numbers[ALTERED_DROP_MS] >= patterns->made_ms;
     return !has_shifted && covers_by_position(pattern, atom);
 }
 

@@ -1,5 +1,5 @@
-/* The rows that a restricted key may read. A query is first checked by its text alone, so a refusal says nothing of
- * the relations that no pattern names. It is checked again once the schemas have told its columns.
+/* The rows that a restricted key may read. A query is first checked by its text alone, so a refusal says
+ * nothing of the relations that no pattern names. It is checked again once the schemas have told its columns.
  *
  * Threads     Any: patterns never change. */
 #pragma once
@@ -10,7 +10,8 @@ struct Catalog;
 typedef struct Patterns Patterns;
 
 /* Those of an `.apikey create` that has some. */
-MUST_USE Status patterns_of_command(Memory *memory, const Statement *command, int64_t made_ms, Patterns **out);
+MUST_USE Status patterns_of_command(Memory *memory, const Statement *command, int64_t made_ms,
+                                    Patterns **out);
 /* From what patterns_text gave. ENTAIL_CORRUPT for other text. */
 MUST_USE Status patterns_parse(Memory *memory, const char *text, int64_t made_ms, Patterns **out);
 /* Accepts NULL. */

@@ -40,7 +40,8 @@ static void edit_row(RowEdits *edit, RowChange change, const char *relation, con
     buffer_printf(&edit->text, "%c%s(", (char)change, relation);
     for (size_t i = 0; i < count; i++) {
         const char *name = arena_printf(&edit->arena, "p%zu", edit->parameters.count);
-        if (name == NULL || !ARENA_PUSH(&edit->arena, edit->parameters, ((Parameter){.name = name, .value = values[i]}))) {
+        if (name == NULL ||
+            !ARENA_PUSH(&edit->arena, edit->parameters, ((Parameter){.name = name, .value = values[i]}))) {
             edit->text.failed = true;
             return;
         }

@@ -23,9 +23,12 @@ Status api_float(double value, Datum *out, Error *err) {
 Status api_decimal(const char *digits, Datum *out, Error *err) {
     JsonNumber number;
     Decimal decimal;
-    if (digits == NULL || !json_read_number(bytes_of(digits), &number) || !decimal_parse(bytes_of(digits), &decimal))
-        return error_set(err, ENTAIL_VALIDATION, "a decimal is a JSON number of at most %d digits", DECIMAL_DIGITS_MAX);
-    *out = number.fits ? datum_int(number.integer) : (Datum){TYPE_FLOAT, .real = number.real, .digits = digits};
+    if (digits == NULL || !json_read_number(bytes_of(digits), &number) ||
+        !decimal_parse(bytes_of(digits), &decimal))
+        return error_set(err, ENTAIL_VALIDATION, "a decimal is a JSON number of at most %d digits",
+                         DECIMAL_DIGITS_MAX);
+    *out =
+        number.fits ? datum_int(number.integer) : (Datum){TYPE_FLOAT, .real = number.real, .digits = digits};
     return ENTAIL_OK;
 }
 

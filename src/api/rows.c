@@ -65,7 +65,8 @@ static void take_values(entail_rows *rows, size_t row) {
         if (cell->type != TYPE_STRING && cell->type != TYPE_DECIMAL) continue;
         if (cell->type == TYPE_DECIMAL)
             cell->text.length = decimal_format(decimal_in(*cell), room);
-        else if (cell->text.length > 0) memcpy(room, cell->text.data, cell->text.length);
+        else if (cell->text.length > 0)
+            memcpy(room, cell->text.data, cell->text.length);
         cell->text.data = room;
         room += cell->text.length;
         *room++ = '\0';
@@ -92,8 +93,8 @@ static Datum cell_at(const entail_rows *rows, size_t column) {
 
 entail_type entail_rows_type(const entail_rows *rows, size_t column) {
     static const entail_type types[] = {
-        [TYPE_NULL] = ENTAIL_NULL,      [TYPE_BOOL] = ENTAIL_BOOL,     [TYPE_INT] = ENTAIL_INT,
-        [TYPE_FLOAT] = ENTAIL_FLOAT,    [TYPE_STRING] = ENTAIL_STRING, [TYPE_VECTOR] = ENTAIL_VECTOR,
+        [TYPE_NULL] = ENTAIL_NULL,       [TYPE_BOOL] = ENTAIL_BOOL,      [TYPE_INT] = ENTAIL_INT,
+        [TYPE_FLOAT] = ENTAIL_FLOAT,     [TYPE_STRING] = ENTAIL_STRING,  [TYPE_VECTOR] = ENTAIL_VECTOR,
         [TYPE_QVECTOR] = ENTAIL_QVECTOR, [TYPE_DECIMAL] = ENTAIL_DECIMAL};
     return types[cell_at(rows, column).type];
 }

@@ -10,8 +10,8 @@
 #include "lang/function.h"
 #include "value/datum.h"
 
-/* A call that has no answer gives null; only memory and a decimal's size can fail. The result may borrow from the
- * arguments, or from `scratch`, which is cleared first. */
+/* A call that has no answer gives null; only memory and a decimal's size can fail. The result may borrow from
+ * the arguments, or from `scratch`, which is cleared first. */
 MUST_USE Status builtin_call(Function function, const Datum *arguments, size_t count, Buffer *scratch,
                              Datum *out);
 

@@ -58,7 +58,8 @@ static Datum round_number(const Datum *arguments, size_t count, Buffer *scratch)
 
 static Datum to_decimal(Datum value) {
     Decimal decimal;
-    bool is_one = value.type == TYPE_STRING ? decimal_parse(unicode_trim(value.text), &decimal) : datum_to_decimal(value, &decimal);
+    bool is_one = value.type == TYPE_STRING ? decimal_parse(unicode_trim(value.text), &decimal)
+                                            : datum_to_decimal(value, &decimal);
     return is_one ? datum_decimal(decimal) : datum_null();
 }
 

@@ -41,13 +41,15 @@ static Status whole_quotient(Decimal a, Decimal b, Rounding rounding, Datum *out
     Decimal whole;
     if (b.coefficient == 0) return ENTAIL_OK;
     if (!decimal_divide_to(a, b, 0, rounding, &whole)) return STATUS_DECIMAL_OVERFLOW;
-    *out = whole.coefficient == (int64_t)whole.coefficient ? datum_int((int64_t)whole.coefficient) : datum_decimal(whole);
+    *out = whole.coefficient == (int64_t)whole.coefficient ? datum_int((int64_t)whole.coefficient)
+                                                           : datum_decimal(whole);
     return ENTAIL_OK;
 }
 
 static Status round_to_places(Decimal decimal, int64_t places, Datum *out) {
     if (places < 0) return ENTAIL_OK;
-    if (!decimal_divide_to(decimal, ONE, places < DECIMAL_DIGITS_MAX ? (uint32_t)places : DECIMAL_DIGITS_MAX, ROUND_NEAREST, &decimal))
+    if (!decimal_divide_to(decimal, ONE, places < DECIMAL_DIGITS_MAX ? (uint32_t)places : DECIMAL_DIGITS_MAX,
+                           ROUND_NEAREST, &decimal))
         return STATUS_DECIMAL_OVERFLOW;
     *out = datum_decimal(decimal);
     return ENTAIL_OK;
@@ -76,7 +78,8 @@ Status call_decimal(Function function, const Datum *arguments, size_t count, Dat
     case FUNCTION_TO_INT: return whole_quotient(a, ONE, ROUND_TOWARD_ZERO, out);
     case FUNCTION_DIV: return whole_quotient(a, b, ROUND_TOWARD_ZERO, out);
     case FUNCTION_ROUND:
-        return count == 1 ? whole_quotient(a, ONE, ROUND_NEAREST, out) : round_to_places(a, arguments[1].integer, out);
+        return count == 1 ? whole_quotient(a, ONE, ROUND_NEAREST, out)
+                          : round_to_places(a, arguments[1].integer, out);
     case FUNCTION_ABS: a.coefficient = a.coefficient < 0 ? -a.coefficient : a.coefficient; break;
     default: a = (decimal_compare(a, b) < 0) == (function == FUNCTION_MIN_VAL) ? a : b;
     }

@@ -13,4 +13,5 @@ typedef Status JsonItemFn(void *context, Datum item);
 
 /* Visits each item of a JSON array in order, and nothing unless all of the text is a valid array. It stops at
  * the first visit that fails, with that status. Apart from that, only memory can fail. */
-MUST_USE Status json_each_item(Memory *memory, Bytes text, bool as_decimals, JsonItemFn *visit, void *context);
+MUST_USE Status json_each_item(Memory *memory, Bytes text, bool as_decimals, JsonItemFn *visit,
+                               void *context);

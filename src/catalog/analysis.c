@@ -55,7 +55,8 @@ static bool has_session_facts(const Scope *scope, const char *name) {
     return false;
 }
 
-/* A schema converts derived numbers for a float or a decimal column, and checks nothing else. So it rules out no other type.
+/* A schema converts derived numbers for a float or a decimal column, and checks nothing else. So it rules out
+ * no other type.
  */
 static TypeSet fit_to_column(TypeSet derived, TypeSet declared) {
     if ((declared & TYPES_KNOWN_FLOAT) != 0 && (derived & TYPES_NUMERIC) != 0)
@@ -106,16 +107,16 @@ static Status add_rule_types(Analysis *analysis, RuleInfo *info, bool *changed) 
         TRY(widen(analysis, info, i, definition->schema != NULL ? definition->schema->types[i] : TYPES_ALL,
                   changed));
     for (size_t i = 0; i < definition->clauses.count; i++)
-        if (!repeats_form(definition, i))
-            EACH_ALTERNATIVE(clause, definition->clauses.items[i])
-                if (!alternative_lacks_match(clause)) TRY(add_clause_types(analysis, info, clause, changed));
+        if (!repeats_form(definition, i)) EACH_ALTERNATIVE(clause, definition->clauses.items[i])
+    if (!alternative_lacks_match(clause)) TRY(add_clause_types(analysis, info, clause, changed));
     return ENTAIL_OK;
 }
 
 /* A column that may hold decimals makes decimals of its other numbers. */
 static void drop_other_numbers(RuleInfo *info) {
     for (uint32_t i = 0; info->types != NULL && i < info->arity; i++)
-        if (types_have_decimal(info->types[i])) info->types[i] &= (TypeSet) ~(TYPES_NUMBER | TYPES_KNOWN_FLOAT);
+        if (types_have_decimal(info->types[i]))
+            info->types[i] &= (TypeSet) ~(TYPES_NUMBER | TYPES_KNOWN_FLOAT);
 }
 
 /* `root` and all that was opened after it are one component, and all that they read besides is done. */

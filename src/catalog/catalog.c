@@ -91,7 +91,9 @@ static Status resolve_schema(Arena *arena, const Catalog *catalog, Statement *sc
     for (uint32_t i = 0; i < schema->arity; i++) {
         resolve_type(catalog, &schema->columns[i]);
         types[i] = column_types(&schema->columns[i]);
-        unconverted[i] = types[i] | (schema->columns[i].type == COLUMN_FLOAT ? TYPES_INT : types_have_decimal(types[i]) ? TYPES_NUMBER : 0);
+        unconverted[i] = types[i] | (schema->columns[i].type == COLUMN_FLOAT ? TYPES_INT
+                                     : types_have_decimal(types[i])          ? TYPES_NUMBER
+                                                                             : 0);
     }
     return ENTAIL_OK;
 }

@@ -142,5 +142,7 @@ void catalog_remove(Catalog *catalog, Relation *relation);
 /* NULL unless the relation has a schema of this arity. */
 static inline const Statement *catalog_schema(const Catalog *catalog, const char *name, size_t arity) {
     const Relation *relation = catalog_find(catalog, name);
-    return relation != NULL && relation->schema != NULL && relation->arity == arity ? relation->schema->statement : NULL;
+    return relation != NULL && relation->schema != NULL && relation->arity == arity
+               ? relation->schema->statement
+               : NULL;
 }

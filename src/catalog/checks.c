@@ -130,7 +130,8 @@ bool column_takes(const Column *column, Datum value) {
 static const char *advice_for(const Column *column, Datum value) {
     if (value.type == TYPE_NULL) return ". To allow it, end the column's type with '?'";
     if (has_column_type(column, value)) return "";
-    if (value.type == TYPE_DECIMAL) return ". Declare the column decimal, or convert the value with round, to_float or to_string";
+    if (value.type == TYPE_DECIMAL)
+        return ". Declare the column decimal, or convert the value with round, to_float or to_string";
     if (column->type != COLUMN_DECIMAL) return "";
     if (value.type == TYPE_STRING) return ". Write it without quotes, or use to_decimal";
     return value.type == TYPE_FLOAT ? ", which has more than the 38 digits of a decimal" : "";
@@ -151,10 +152,10 @@ Status schema_check_value(const Statement *schema, size_t row, uint32_t column, 
         }
         if (value.type == TYPE_STRING) (void)snprintf(length, sizeof length, " \"\"");
     }
-    return error_set(
-        err, ENTAIL_VALIDATION, "Insert rejected for '%s': column '%s' takes %s, but got %s%s%s%s",
-        schema->name, schema->columns[column].name, schema->columns[column].full_text, type_name(value.type),
-        length, place, advice_for(&schema->columns[column], value));
+    return error_set(err, ENTAIL_VALIDATION,
+                     "Insert rejected for '%s': column '%s' takes %s, but got %s%s%s%s", schema->name,
+                     schema->columns[column].name, schema->columns[column].full_text, type_name(value.type),
+                     length, place, advice_for(&schema->columns[column], value));
 }
 
 /* Calls `test` on each clause in scope until it holds. */
@@ -214,8 +215,8 @@ static bool may_close_cycle(const Scope *scope, const Statement *rule) {
         const Relation *read =
             literal_reads_relation(literal) ? catalog_find(scope->catalog, literal->atom.relation) : NULL;
         if (read == NULL || read->clauses.count == 0) continue;
-        reads_rules = literal_negates(literal) || aggregate_of(rule) != NULL ||
-                      !already_reads(head, read->name);
+        reads_rules =
+            literal_negates(literal) || aggregate_of(rule) != NULL || !already_reads(head, read->name);
     }
     if (!reads_rules) return false;
     for (size_t i = 0; i < scope->catalog->relations.count; i++)

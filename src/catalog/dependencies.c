@@ -19,8 +19,7 @@ Status descent_add_reads(Descent *descent, const Relation *relation, bool negate
     for (size_t i = 0; i < relation->clauses.count; i++) {
         const Statement *clause = relation->clauses.items[i]->statement;
         EACH_LITERAL(literal, clause) {
-            if (!literal_negates(literal) && (negated_only || literal->kind != LITERAL_ATOM))
-                continue;
+            if (!literal_negates(literal) && (negated_only || literal->kind != LITERAL_ATOM)) continue;
             *reads_name |= strcmp(literal->atom.relation, name) == 0;
             TRY(descent_add(descent, literal->atom.relation));
         }

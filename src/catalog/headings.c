@@ -2,12 +2,14 @@
 #include "catalog/scope.h"
 #include "lang/resolve.h"
 
-static Status heading_of(const Scope *scope, Arena *arena, const char *name, bool with_history, const Heading **out) {
+static Status heading_of(const Scope *scope, Arena *arena, const char *name, bool with_history,
+                         const Heading **out) {
     const Statement *schema = scope_schema(scope, name);
     *out = NULL;
     if (schema == NULL) return ENTAIL_OK;
     const Relation *relation = with_history ? catalog_find(scope->catalog, name) : NULL;
-    if (relation != NULL && (relation->schema == NULL || relation->schema->statement != schema)) relation = NULL;
+    if (relation != NULL && (relation->schema == NULL || relation->schema->statement != schema))
+        relation = NULL;
     const Setting *altered = relation_setting(relation, SETTING_ALTERED);
     Heading *heading = NULL;
     TRY(heading_of_schema(arena, schema, &heading));
@@ -35,8 +37,11 @@ static Status check_spelling(const Scope *scope, const char *name, Error *err) {
     return error_set(err, ENTAIL_VALIDATION, "There is no relation '%s'. Did you mean '%s'?", name, nearest);
 }
 
-Status scope_resolve_named(const Scope *scope, Arena *arena, bool pins, const Statement **statement, Error *err) {
-    Headings headings = {statement_is_rule(*statement) && !pins ? heading_for_rule : scope_heading, scope, pins};
+Status scope_resolve_named(const Scope *scope, Arena *arena, Pinning pinning, const Statement **statement,
+                           Error *err) {
+    Headings headings = {statement_is_rule(*statement) && pinning == PIN_NONE ? heading_for_rule
+                                                                              : scope_heading,
+                         scope, pinning != PIN_NONE, pinning == PIN_SHORT_TOO};
     const Statement *given = *statement;
     Status status = statement_resolve(arena, &headings, given, statement, err);
     if (status != ENTAIL_VALIDATION) return status;
@@ -66,5 +71,6 @@ uint64_t scope_alterations(const Scope *scope, const char *name) {
 
 bool scope_has_shifted(const Scope *scope, const char *name, uint64_t alterations) {
     const Setting *altered = relation_setting(catalog_find(scope->catalog, name), SETTING_ALTERED);
-    return altered != NULL && altered->numbers[ALTERED_COUNT] > alterations && altered->numbers[ALTERED_DROP_MS] != 0;
+    return altered != NULL && altered->numbers[ALTERED_COUNT] > alterations &&
+           altered->numbers[ALTERED_DROP_MS] != 0;
 }

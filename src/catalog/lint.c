@@ -180,7 +180,8 @@ static Status lint_list(const Lint *lint, const Term *list) {
     JsonDocument document FREED_BY(json_document_free) = json_document_make(lint->findings->arena->memory);
     Status status = json_parse(&document, list->constant.text, JSON_DEPTH_MAX);
     if (status == ENTAIL_NO_MEMORY) return status;
-    if (json_shape(document.root->text) == SHAPE_ARRAY && json_find_invalid(document.root) == NULL) return ENTAIL_OK;
+    if (json_shape(document.root->text) == SHAPE_ARRAY && json_find_invalid(document.root) == NULL)
+        return ENTAIL_OK;
     return lint_fault(lint, list->place, "This text is no JSON array, so it has no items");
 }
 

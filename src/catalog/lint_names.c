@@ -68,7 +68,8 @@ Status lint_subsumed(const Lint *lint, const Statement *older) {
     if (aggregate != NULL && (aggregate->aggregate.kind == AGGREGATE_TOP_K ||
                               aggregate->aggregate.kind == AGGREGATE_TOP_K_THRESHOLD))
         return ENTAIL_OK; /* A subset of the solutions has a different top k. */
-    bool overlaps = clause_subsumes(older, rule) || (head_counts_repeats(rule) && clause_subsumes(rule, older));
+    bool overlaps =
+        clause_subsumes(older, rule) || (head_counts_repeats(rule) && clause_subsumes(rule, older));
     if (!overlaps ||
         (clause_fingerprint(older) == clause_fingerprint(rule) && clauses_are_equivalent(older, rule)))
         return ENTAIL_OK;

@@ -125,7 +125,9 @@ static Drift term_drift(const Recursion *recursion, const Term *term) {
     default:
         for (uint32_t i = 0; i < term->operand_count; i++) {
             Drift own = term_drift(recursion, &operands[i]);
-            drift |= term->kind == TERM_CALL ? argument_drift(recursion, term, i, own) : own != STEADY ? ERRATIC : STEADY;
+            drift |= term->kind == TERM_CALL ? argument_drift(recursion, term, i, own)
+                     : own != STEADY         ? ERRATIC
+                                             : STEADY;
         }
         return drift;
     }
@@ -178,7 +180,7 @@ static void find_columns(Recursion *recursion) {
         EACH(member, recursion->members, recursion->count, const Member)
             for (size_t i = 0; member->best == NULL && i < member->info->definition.clauses.count; i++)
                 EACH_ALTERNATIVE(clause, member->info->definition.clauses.items[i])
-                    changed |= widen_columns(recursion, member, clause);
+        changed |= widen_columns(recursion, member, clause);
     }
 }
 
@@ -293,7 +295,8 @@ static Status lint_component(const Lint *lint, const Component *component, Arena
     find_columns(recursion);
     EACH(member, recursion->members, recursion->count, const Member)
         for (size_t i = 0; i < member->info->definition.clauses.count; i++)
-            EACH_ALTERNATIVE(clause, member->info->definition.clauses.items[i]) TRY(lint_clause(recursion, member, clause));
+            EACH_ALTERNATIVE(clause, member->info->definition.clauses.items[i])
+            TRY(lint_clause(recursion, member, clause));
     return ENTAIL_OK;
 }
 

@@ -41,13 +41,15 @@ Status lint_session_schema_fits(const Lint *lint, const Statement *schema) {
 static Status check_reads(const Lint *lint, const Statement *rule) {
     const Atom *stale = scope_stale_atom(lint->scope, rule);
     EACH_LITERAL(literal, rule)
-        if (literal->atom.heading != NULL && scope_has_shifted(lint->scope, literal->atom.relation, literal->atom.heading->alterations))
+        if (literal->atom.heading != NULL &&
+            scope_has_shifted(lint->scope, literal->atom.relation, literal->atom.heading->alterations))
             stale = &literal->atom;
     if (stale != NULL)
         return error_set(lint->err, ENTAIL_VALIDATION, "The columns of '%s' have changed", stale->relation);
     EACH_LITERAL(literal, rule)
         if (literal_reads_relation(literal) &&
-            relation_setting(catalog_find(lint->scope->catalog, literal->atom.relation), SETTING_ALTERED) != NULL)
+            relation_setting(catalog_find(lint->scope->catalog, literal->atom.relation), SETTING_ALTERED) !=
+                NULL)
             TRY(scope_check_arity(lint->scope, literal->atom.relation, literal->atom.term_count, lint->err));
     return ENTAIL_OK;
 }

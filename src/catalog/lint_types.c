@@ -68,7 +68,8 @@ static Status lint_arguments(const Typing *typing, uint32_t index) {
     const Literal *literal = &typing->statement->body[index];
     for (uint32_t i = 0; typing->atoms[index] != NULL && i < literal->atom.term_count; i++) {
         const Term *term = &literal->atom.terms[i];
-        if (term->kind == TERM_WILDCARD || (literal->kind == LITERAL_ATOM && literal_binds_column(literal, i)))
+        if (term->kind == TERM_WILDCARD ||
+            (literal->kind == LITERAL_ATOM && literal_binds_column(literal, i)))
             continue;
         TypeSet types = term_types(term, typing->variables);
         TypeSet holds = typing->atoms[index][i];
@@ -127,11 +128,12 @@ static Status lint_test(const Typing *typing, const Literal *literal) {
     if (literal->in_value_order)
         return may_meet(left, right) || is_only_null(left) || is_only_null(right)
                    ? ENTAIL_OK
-                   : lint_fault(typing->lint, literal->place, "These rows compare %s with %s, so their order is always the same",
+                   : lint_fault(typing->lint, literal->place,
+                                "These rows compare %s with %s, so their order is always the same",
                                 types_name(left), types_name(right));
     if (literal->comparison != COMPARE_EQUAL && literal->comparison != COMPARE_NOT_EQUAL) {
-        bool ordered =
-            ((left & TYPES_NUMERIC) != 0 && (right & TYPES_NUMERIC) != 0) || (left & right & TYPES_STRING) != 0;
+        bool ordered = ((left & TYPES_NUMERIC) != 0 && (right & TYPES_NUMERIC) != 0) ||
+                       (left & right & TYPES_STRING) != 0;
         bool is_time = ((left | right) & TYPES_ALL & ~TYPES_NULL) == (TYPES_INT | TYPES_STRING);
         return ordered ? ENTAIL_OK
                        : report_test(typing, literal, "never",
@@ -165,7 +167,8 @@ static bool repeats_earlier_atom(const Statement *statement, const Literal *lite
 static bool is_tested_for_null(const Statement *statement, uint32_t variable) {
     EACH_LITERAL(test, statement) {
         const Term *sides[] = {test->left, test->right};
-        for (size_t i = 0; test->kind == LITERAL_COMPARISON && !test->in_value_order && i < COUNT_OF(sides); i++)
+        for (size_t i = 0; test->kind == LITERAL_COMPARISON && !test->in_value_order && i < COUNT_OF(sides);
+             i++)
             if (sides[i]->kind == TERM_VARIABLE && sides[i]->variable == variable &&
                 sides[1 - i]->kind == TERM_CONSTANT &&
                 (test->comparison != COMPARE_NOT_EQUAL || sides[1 - i]->constant.type == TYPE_NULL))
@@ -298,25 +301,27 @@ static Status lint_outcomes(Typing *typing, const Lint *lint, const Statement *s
 /* Branches may rule each other out. It is a fault only if that leaves some literal with no way to hold. */
 static Status lint_alternatives(const Lint *lint) {
     Typing typing;
-    Lint trial = {&(Findings){lint->findings->arena, .warnings = &(Names){0}}, lint->scope, lint->statement, LINT_NEW,
-                  &(Error){{0}}};
+    Lint trial = {&(Findings){lint->findings->arena, .warnings = &(Names){0}}, lint->scope, lint->statement,
+                  LINT_NEW, &(Error){{0}}};
     bool may_hold[BODY_LITERALS_MAX] = {false};
     EACH_ALTERNATIVE(statement, lint->statement) {
-        Status status = alternative_lacks_match(statement) ? ENTAIL_VALIDATION : lint_outcomes(&typing, &trial, statement);
+        Status status = alternative_lacks_match(statement) ? ENTAIL_VALIDATION
+                                                           : lint_outcomes(&typing, &trial, statement);
         if (status == ENTAIL_VALIDATION) continue;
         TRY(status);
         EACH_LITERAL(literal, statement) may_hold[literal->position] = true;
     }
     EACH_ALTERNATIVE(statement, lint->statement)
-        EACH_LITERAL(literal, statement)
-            if (!may_hold[literal->position] && !alternative_lacks_match(statement))
-                return lint_outcomes(&typing, lint, statement);
+    EACH_LITERAL(literal, statement)
+        if (!may_hold[literal->position] && !alternative_lacks_match(statement))
+            return lint_outcomes(&typing, lint, statement);
     return ENTAIL_OK;
 }
 
 Status lint_types(const Lint *lint) {
     const Statement *statement = lint->statement;
-    const Statement *schema = statement_is_rule(statement) ? scope_schema(lint->scope, statement->name) : NULL;
+    const Statement *schema =
+        statement_is_rule(statement) ? scope_schema(lint->scope, statement->name) : NULL;
     if (statement->alternative_count > 0) {
         TRY(lint_alternatives(lint));
         return lint_values(lint, true, schema);
@@ -336,7 +341,8 @@ Status lint_deleted_values(const Lint *lint, const Statement *schema) {
         TypeSet type = (TypeSet)(1U << facts->values[i].type);
         if (next < facts->computed.count && facts->computed.items[next].index == i)
             type = term_types(&facts->computed.items[next++].term, NULL);
-        if ((holds & type & TYPES_BITS) == 0 && ((holds & (TYPES_FLOAT | TYPES_DECIMAL)) == 0 || (type & TYPES_NUMERIC) == 0))
+        if ((holds & type & TYPES_BITS) == 0 &&
+            ((holds & (TYPES_FLOAT | TYPES_DECIMAL)) == 0 || (type & TYPES_NUMERIC) == 0))
             return report_argument(lint, &(Atom){.relation = delete->name, .term_count = facts->arity},
                                    column, holds, &(Term){.place = delete->place}, type);
     }

@@ -10,8 +10,8 @@
 enum { SESSION_FACTS_MAX = 100000, SESSION_RULES_MAX = 1000 };
 
 typedef struct {
-    Statement statement; /* Only its name and facts. */
-    Bytes text;          /* As `.session` lists it. */
+    Statement statement;  /* Only its name and facts. */
+    Bytes text;           /* As `.session` lists it. */
     uint64_t alterations; /* Of its relation, when it was added. UINT64_MAX if that is not known. */
 } OverlayFact;
 

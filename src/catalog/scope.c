@@ -122,7 +122,8 @@ static Status convert_numbers(Arena *arena, const Statement *schema, const State
 
 static bool has_unconverted_number(const Statement *schema, const Facts *facts) {
     for (uint32_t i = 0; schema != NULL && schema->arity == facts->arity && i < schema->arity; i++)
-        if (column_convert(schema->columns[i].type, facts->values[i]).type != facts->values[i].type) return true;
+        if (column_convert(schema->columns[i].type, facts->values[i]).type != facts->values[i].type)
+            return true;
     return false;
 }
 
@@ -161,7 +162,8 @@ static Status types_of(void *scope, const char *name, uint32_t arity, const Type
 
 Rulebook scope_rulebook(Scope *scope) {
     bool is_shared = overlay_is_empty(scope->overlay);
-    return (Rulebook){describe, scope, types_of, scope_heading, is_shared ? (PlanCache *)&scope->catalog->plans : NULL};
+    return (Rulebook){describe, scope, types_of, scope_heading,
+                      is_shared ? (PlanCache *)&scope->catalog->plans : NULL};
 }
 
 Status not_found(const Catalog *catalog, const char *what, const char *name, Error *err) {

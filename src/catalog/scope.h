@@ -36,15 +36,21 @@ MUST_USE Status scope_clauses(const Scope *scope, Arena *arena, const char *name
 
 /* As Headings.find. */
 MUST_USE Status scope_heading(const void *scope, Arena *arena, const char *name, const Heading **out);
-MUST_USE Status scope_resolve_named(const Scope *scope, Arena *arena, bool pins, const Statement **statement, Error *err);
+/* Which atoms that list their columns get a heading. See Headings. */
+typedef enum { PIN_NONE, PIN_WHOLE, PIN_SHORT_TOO } Pinning;
+MUST_USE Status scope_resolve_named(const Scope *scope, Arena *arena, Pinning pinning,
+                                    const Statement **statement, Error *err);
 /* Replaces the statement by one in which every atom and row has all its columns (lang/resolve.h). */
-MUST_USE static inline Status scope_resolve(const Scope *scope, Arena *arena, const Statement **statement, Error *err) {
-    return (*statement)->names_columns ? scope_resolve_named(scope, arena, false, statement, err) : ENTAIL_OK;
+MUST_USE static inline Status scope_resolve(const Scope *scope, Arena *arena, const Statement **statement,
+                                            Error *err) {
+    return (*statement)->names_columns ? scope_resolve_named(scope, arena, PIN_NONE, statement, err)
+                                       : ENTAIL_OK;
 }
-/* The same for a query that is to be watched, and so follows its relations through .rel alter; or a session's rule,
- * which must notice that. */
-MUST_USE static inline Status scope_pin(const Scope *scope, Arena *arena, const Statement **query, Error *err) {
-    return scope_resolve_named(scope, arena, true, query, err);
+/* The same for a query that is to be watched, and so follows its relations through .rel alter; or a session's
+ * rule, which must notice that. */
+MUST_USE static inline Status scope_pin(const Scope *scope, Arena *arena, const Statement **query,
+                                        Error *err) {
+    return scope_resolve_named(scope, arena, PIN_WHOLE, query, err);
 }
 /* How often .rel alter has changed the relation. */
 uint64_t scope_alterations(const Scope *scope, const char *name);

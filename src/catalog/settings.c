@@ -37,7 +37,8 @@ bool setting_is_well_formed(const Setting *setting, uint32_t arity) {
         return name_length > 0 && name_length <= SETTING_NAME_BYTES_MAX && setting->column_count == 1 &&
                setting->number_count == 1;
     case SETTING_ALTERED:
-        return name_length == 0 && arity > 0 && setting->column_count == 0 && setting->number_count == ALTERED_NUMBERS;
+        return name_length == 0 && arity > 0 && setting->column_count == 0 &&
+               setting->number_count == ALTERED_NUMBERS;
     case SETTING_STRICT: return bare && arity == 0;
     }
     return false;

@@ -72,9 +72,12 @@ static bool put_atom_first(Statement *query) {
 static Program *query_of(Memory *memory, const Statement *statement) {
     Arena arena FREED_BY(arena_free) = arena_make(memory);
     Term holds = {TERM_CONSTANT, .constant = datum_bool(true)};
-    Statement body = {STATEMENT_QUERY, .head = statement->head, .has_head = statement->has_head,
+    Statement body = {STATEMENT_QUERY,
+                      .head = statement->head,
+                      .has_head = statement->has_head,
                       .body = arena_copy(&arena, statement->body, statement->body_count * sizeof(Literal)),
-                      .body_count = statement->body_count, .variables = statement->variables};
+                      .body_count = statement->body_count,
+                      .variables = statement->variables};
     if (body.body == NULL) return NULL;
     if (!body.has_head && !put_atom_first(&body)) {
         body.head = (Atom){ANSWER_RELATION, .terms = &holds, .term_count = 1};

@@ -245,7 +245,8 @@ Status circuit_advance(Circuit *circuit, const Source *source, Execution *exec, 
 /* rival.c */
 
 static inline bool failure_may_spare_rival(Status status) {
-    return status == ENTAIL_NO_MEMORY || status == ENTAIL_VALIDATION || status == STATUS_NEGATIVE_FACTOR || status == STATUS_DECIMAL_OVERFLOW;
+    return status == ENTAIL_NO_MEMORY || status == ENTAIL_VALIDATION || status == STATUS_NEGATIVE_FACTOR ||
+           status == STATUS_DECIMAL_OVERFLOW;
 }
 /* Evaluates a plan once at the circuit's source, within `steps` unless that is 0. If it ends, this gives
  * STATUS_RIVAL_WON. ENTAIL_OK means that it did not, and that the circuit may go on. */

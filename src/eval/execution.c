@@ -89,7 +89,10 @@ Status exec_explain(Status status, Error *err) {
                          "could give a worse "
                          "result. Leave such rows out with a test, such as F >= 0.");
     if (status == STATUS_DECIMAL_OVERFLOW)
-        return error_set(err, ENTAIL_VALIDATION, "A decimal would have more than %d digits before its point. Use to_float for such sizes.", DECIMAL_DIGITS_MAX);
+        return error_set(
+            err, ENTAIL_VALIDATION,
+            "A decimal would have more than %d digits before its point. Use to_float for such sizes.",
+            DECIMAL_DIGITS_MAX);
     if (status != ENTAIL_VALIDATION || err->message[0] != '\0') return status;
     return error_set(
         err, status,

@@ -94,8 +94,8 @@ MUST_USE static inline Status exec_intern(Execution *exec, Datum datum, Value *o
     return ENTAIL_OK;
 }
 
-/* Adds the message for an evaluation that ran out of rounds, met a negative factor or overflowed a decimal, and gives the status to
- * report. A failed search has already set its own. */
+/* Adds the message for an evaluation that ran out of rounds, met a negative factor or overflowed a decimal,
+ * and gives the status to report. A failed search has already set its own. */
 Status exec_explain(Status status, Error *err);
 #define QUERY_MEMORY_MESSAGE                                                                                 \
     "Out of memory: the query needs more than max_query_memory_bytes, or than "                              \

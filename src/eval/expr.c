@@ -11,7 +11,9 @@ static int64_t int_of(Value integer) {
 }
 
 double number_as_float(Value number) {
-    return value_is_float(number) ? value_float(number) : value_is_small_int(number) ? (double)value_small_int(number) : datum_to_float(value_datum(number));
+    return value_is_float(number)       ? value_float(number)
+           : value_is_small_int(number) ? (double)value_small_int(number)
+                                        : datum_to_float(value_datum(number));
 }
 
 static inline bool int_result(Arithmetic arithmetic, int64_t a, int64_t b, int64_t *result) {
@@ -66,7 +68,8 @@ static Status operate(Arithmetic arithmetic, Datum left, Datum right, Datum *out
 }
 
 static Datum negative_of(Datum value) {
-    if (value.type == TYPE_DECIMAL) return datum_decimal((Decimal){-decimal_in(value).coefficient, value.scale});
+    if (value.type == TYPE_DECIMAL)
+        return datum_decimal((Decimal){-decimal_in(value).coefficient, value.scale});
     if (value.type == TYPE_FLOAT) return datum_float(-value.real);
     return value.type == TYPE_INT ? int_arithmetic(ARITHMETIC_SUBTRACT, 0, value.integer) : datum_null();
 }
@@ -235,13 +238,16 @@ Status expr_compute(Execution *exec, const Expr *expr, const Value *variables, V
     TRY(expr_value(exec, expr->operands, variables, &operand));
     if (expr->kind == EXPR_AS_SENT) return value_as_sent(exec, operand, out);
     if (expr->kind != EXPR_AS_FLOAT) TRY(value_as_decimal(exec, operand, &operand));
-    *out = expr->kind == EXPR_AS_FLOAT ? value_as_float(operand) : expr->kind == EXPR_TRIMMED ? value_trim(operand) : operand;
+    *out = expr->kind == EXPR_AS_FLOAT  ? value_as_float(operand)
+           : expr->kind == EXPR_TRIMMED ? value_trim(operand)
+                                        : operand;
     return ENTAIL_OK;
 }
 
 /* Neither is NaN. */
 static int compare_numbers(Value a, Value b) {
-    if (value_is_decimal(a) || value_is_decimal(b)) return datum_compare_numbers(value_datum(a), value_datum(b));
+    if (value_is_decimal(a) || value_is_decimal(b))
+        return datum_compare_numbers(value_datum(a), value_datum(b));
     if (value_is_int(a) && value_is_int(b)) return (int_of(a) > int_of(b)) - (int_of(a) < int_of(b));
     if (value_is_int(a)) return compare_int_with_float(int_of(a), value_float(b));
     if (value_is_int(b)) return -compare_int_with_float(int_of(b), value_float(a));
@@ -255,19 +261,22 @@ bool values_match(Match match, Value a, Value b) {
         return a == b && (!match_refuses_null(match) || a != VALUE_NULL);
     if (value_is_int(a) && value_is_int(b)) return a == b;
     if (value_is_decimal(a) && value_is_decimal(b)) return (a ^ b) <= VALUE_SCALE_MASK;
-    if (match == MATCH_CLOSE && !value_is_decimal(a) && !value_is_decimal(b)) return fabs(number_as_float(a) - number_as_float(b)) < CLOSE_TOLERANCE;
+    if (match == MATCH_CLOSE && !value_is_decimal(a) && !value_is_decimal(b))
+        return fabs(number_as_float(a) - number_as_float(b)) < CLOSE_TOLERANCE;
     return a != VALUE_NAN && b != VALUE_NAN && compare_numbers(a, b) == 0;
 }
 
 bool comparison_holds(Comparison comparison, Match match, Value a, Value b) {
     if (comparison == COMPARE_EQUAL) return values_match(match, a, b);
     if (comparison == COMPARE_NOT_EQUAL)
-        return !values_match(match, a, b) && (!match_refuses_null(match) || (a != VALUE_NULL && b != VALUE_NULL));
+        return !values_match(match, a, b) &&
+               (!match_refuses_null(match) || (a != VALUE_NULL && b != VALUE_NULL));
     int order = 0;
     if (match == MATCH_INTS && !(value_is_int(a) && value_is_int(b))) return false;
     if (match != MATCH_SORTED && value_is_number(a) && value_is_number(b) && a != VALUE_NAN && b != VALUE_NAN)
         order = compare_numbers(a, b);
-    else if (match == MATCH_SORTED || ((a & ~VALUE_ADDRESS_MASK) == VALUE_TAG_STRING && (b & ~VALUE_ADDRESS_MASK) == VALUE_TAG_STRING))
+    else if (match == MATCH_SORTED ||
+             ((a & ~VALUE_ADDRESS_MASK) == VALUE_TAG_STRING && (b & ~VALUE_ADDRESS_MASK) == VALUE_TAG_STRING))
         order = value_compare(a, b);
     else
         return false;

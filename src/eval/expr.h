@@ -1,5 +1,5 @@
-/* Evaluates arithmetic, calls and comparisons. An undefined result is null. Only resource limits and a decimal's size are
- * errors. */
+/* Evaluates arithmetic, calls and comparisons. An undefined result is null. Only resource limits and a
+ * decimal's size are errors. */
 #pragma once
 
 #include "eval/execution.h"

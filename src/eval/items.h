@@ -4,6 +4,6 @@
 #include "eval/execution.h"
 #include "store/rows.h"
 
-/* Adds them to `out`, which is empty and one word wide. Of those that are equal, as 1 and 1.0 are, it keeps the
- * first in value order. Anything but the text of an array has none. */
+/* Adds them to `out`, which is empty and one word wide. Of those that are equal, as 1 and 1.0 are, it keeps
+ * the first in value order. Anything but the text of an array has none. */
 MUST_USE Status items_list(Execution *exec, Value list, bool as_decimals, Rows *out);

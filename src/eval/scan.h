@@ -17,7 +17,8 @@ typedef struct {
 
 /* Gives ranges that cover every value that the probe matches, and perhaps more. */
 MUST_USE Status probe_ranges(Execution *exec, const Probe *probe, const Value *variables, Ranges *out);
-/* Gives the values, at most 3, that equal `value` as numbers, other than decimals. Any other type gives only itself. */
+/* Gives the values, at most 3, that equal `value` as numbers, other than decimals. Any other type gives only
+ * itself. */
 MUST_USE Status equal_numbers(Execution *exec, Value value, Value *out, size_t *count);
 
 /* The range of a decimal's scales, or of any other value alone. */

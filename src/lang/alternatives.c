@@ -63,7 +63,8 @@ static Status multiply(const Reader *reader, Ways *ways, const Ways *part) {
     Ways product = {0};
     if (part->count == 1) {
         for (size_t i = 0; i < ways->count; i++)
-            for (uint32_t j = 0; j < reader->statement->body_count; j++) ways->items[i][j] |= part->items[0][j];
+            for (uint32_t j = 0; j < reader->statement->body_count; j++)
+                ways->items[i][j] |= part->items[0][j];
         return ENTAIL_OK;
     }
     for (size_t i = 0; i < ways->count * part->count; i++)
@@ -77,7 +78,8 @@ static Status read_all(Reader *reader, Ways *out) {
     const Statement *statement = reader->statement;
     Ways ways = {0};
     TRY(read_part(reader, &ways));
-    while (reader->closing == 0 && reader->at < statement->body_count && !statement->body[reader->at].follows_or) {
+    while (reader->closing == 0 && reader->at < statement->body_count &&
+           !statement->body[reader->at].follows_or) {
         Ways part = {0};
         TRY(read_part(reader, &part));
         TRY(multiply(reader, &ways, &part));
@@ -221,14 +223,16 @@ static Status make_alternative(Arena *arena, const Statement *statement, const P
 Status alternatives_make(Arena *arena, Statement *statement, Statement **out) {
     bool is_plain = true;
     EACH_LITERAL(literal, statement)
-        is_plain &= literal->opens == 0 && !literal->is_optional && (literal->left == NULL || literal->left->kind != TERM_ROW);
+        is_plain &= literal->opens == 0 && !literal->is_optional &&
+                    (literal->left == NULL || literal->left->kind != TERM_ROW);
     statement->alternative_count = 0;
     if (is_plain) return ENTAIL_OK;
     Arena scratch FREED_BY(arena_free) = arena_make(arena->memory);
     Ways ways = {0};
     TRY(read_all(&(Reader){.arena = &scratch, .statement = statement}, &ways));
     TRY_ALLOC(*out = ARENA_ARRAY(arena, Statement, ways.count));
-    for (size_t i = 0; i < ways.count; i++) TRY(make_alternative(arena, statement, ways.items[i], &(*out)[i]));
+    for (size_t i = 0; i < ways.count; i++)
+        TRY(make_alternative(arena, statement, ways.items[i], &(*out)[i]));
     statement->alternatives = *out;
     statement->alternative_count = (uint32_t)ways.count;
     return ENTAIL_OK;

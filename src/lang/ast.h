@@ -85,9 +85,9 @@ typedef struct Term {
 typedef struct {
     uint32_t count;
     const char **names;
-    const char **origins;  /* What identifies each column, whatever it is renamed to. */
-    uint64_t alterations;  /* How often .rel alter had changed the relation. */
-    const bool *nullable;  /* NULL if the heading was read back from text. */
+    const char **origins; /* What identifies each column, whatever it is renamed to. */
+    uint64_t alterations; /* How often .rel alter had changed the relation. */
+    const bool *nullable; /* NULL if the heading was read back from text. */
 } Heading;
 
 /* The columns that an atom names, in written order. Each has the term at its position. */
@@ -269,7 +269,7 @@ typedef struct {
 } Facts;
 
 typedef enum {
-    ALTER_ADD,    /* Statement.columns has the new one, and Statement.facts its value or no row. */
+    ALTER_ADD, /* Statement.columns has the new one, and Statement.facts its value or no row. */
     ALTER_DROP,
     ALTER_RENAME, /* Statement.columns has the new name. */
 } Alteration;
@@ -401,4 +401,6 @@ static inline uint32_t term_columns(const Term *term) {
          (of)->alternative_count > 0 ? (of)->alternative_count : 1, const Statement)
 
 /* Whether it can hold because its relation has no row. */
-static inline bool literal_may_be_absent(const Literal *literal) { return literal->kind == LITERAL_NEGATION || literal->is_optional; }
+static inline bool literal_may_be_absent(const Literal *literal) {
+    return literal->kind == LITERAL_NEGATION || literal->is_optional;
+}

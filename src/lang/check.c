@@ -32,7 +32,8 @@ static Status refuse(Checker *checker, Status status, Place place, const char *f
 }
 
 static bool is_equation(const Literal *literal) {
-    return literal->kind == LITERAL_COMPARISON && literal->comparison == COMPARE_EQUAL && !literal->in_value_order;
+    return literal->kind == LITERAL_COMPARISON && literal->comparison == COMPARE_EQUAL &&
+           !literal->in_value_order;
 }
 
 static bool is_computable(const Checker *checker, const Term *term) {
@@ -81,7 +82,8 @@ static void bind_variables(Checker *checker) {
         Literal *literal = &checker->statement->body[i];
         literal->binds = BINDS_NEITHER;
         for (uint32_t j = 0; literal->kind == LITERAL_ATOM && j < literal->atom.term_count; j++)
-            if (literal_binds_column(literal, j)) checker->variables[literal->atom.terms[j].variable].bound = true;
+            if (literal_binds_column(literal, j))
+                checker->variables[literal->atom.terms[j].variable].bound = true;
         if (!is_equation(literal)) continue;
         if (literal->left->kind == TERM_VARIABLE)
             checker->variables[literal->left->variable].first_equation = literal;
@@ -114,7 +116,8 @@ static Status refuse_unbound(Checker *checker, const Term *term, Site site) {
         if (checker->variables[i].bound) suggestion_offer(&suggestion, statement->variables[i]);
     char fix[256] = ". Make it an argument of a positive atom, or write _ for any value";
     if (statement->written != NULL && body_has_or(statement->written))
-        (void)snprintf(fix, sizeof fix, ". Bind it outside the brackets of 'or', or in each of their branches");
+        (void)snprintf(fix, sizeof fix,
+                       ". Bind it outside the brackets of 'or', or in each of their branches");
     else if (site != IN_NEGATION)
         (void)snprintf(fix, sizeof fix,
                        ". Make it an argument of a positive atom, or compute it with %.64s = ...", name);
@@ -270,10 +273,11 @@ static Status check_rows_stay_apart(Checker *checker, const Atom *atom, const bo
         *(atom_uses(&statement->head, term->variable) ? &gives_value : &gives_more) = true;
     }
     if (!drops_column || !gives_value || gives_more) return ENTAIL_OK;
-    return refuse(checker, ENTAIL_VALIDATION, atom->place,
-                  "Rows of '%s' with equal values would count as one, since a solution that 'or' gives several "
-                  "times counts once. Give their ids one variable in every branch, or write a clause for each",
-                  atom->relation);
+    return refuse(
+        checker, ENTAIL_VALIDATION, atom->place,
+        "Rows of '%s' with equal values would count as one, since a solution that 'or' gives several "
+        "times counts once. Give their ids one variable in every branch, or write a clause for each",
+        atom->relation);
 }
 
 /* A solution is the variables that are always bound, and the wildcards of the atoms outside any `or`. */
@@ -288,7 +292,8 @@ static Status find_solution(Checker *checker, bool *in_solution) {
             depth += literal->opens;
             if (literal->kind == LITERAL_ATOM && depth > 0 && pass == 1)
                 TRY(check_rows_stay_apart(checker, atom, is_outside));
-            EACH(term, atom->terms, literal->kind == LITERAL_ATOM && depth == 0 ? atom->term_count : 0, const Term)
+            EACH(term, atom->terms, literal->kind == LITERAL_ATOM && depth == 0 ? atom->term_count : 0,
+                 const Term)
                 if (term->kind == TERM_VARIABLE || term->kind == TERM_WILDCARD)
                     in_solution[term->variable] = is_outside[term->variable] = true;
             depth -= literal->closes;
@@ -342,6 +347,7 @@ Status check_statement(Arena *arena, Statement *statement) {
     if (statement->alternative_count == 0) return ENTAIL_OK;
     Statement *written = arena_copy(arena, statement, sizeof *statement); /* The caller's may yet move. */
     TRY_ALLOC(written);
-    for (uint32_t i = 0; i < statement->alternative_count; i++) ((Statement *)statement->alternatives)[i].written = written;
+    for (uint32_t i = 0; i < statement->alternative_count; i++)
+        ((Statement *)statement->alternatives)[i].written = written;
     return ENTAIL_OK;
 }

@@ -13,7 +13,8 @@ static Status collect(Finder *finder, const Term *term) {
     if (term->kind == TERM_VARIABLE && !finder->seen[term->variable] &&
         (in_solution == NULL || in_solution[term->variable])) {
         finder->seen[term->variable] = true;
-        TRY_ALLOC(ARENA_PUSH(finder->arena, finder->columns, (Term){TERM_VARIABLE, term->place, .variable = term->variable}));
+        TRY_ALLOC(ARENA_PUSH(finder->arena, finder->columns,
+                             (Term){TERM_VARIABLE, term->place, .variable = term->variable}));
     }
     for (uint32_t i = 0; i < term->operand_count; i++) TRY(collect(finder, &term->operands[i]));
     return ENTAIL_OK;
@@ -34,7 +35,8 @@ Status query_find_columns(Arena *arena, Statement *query) {
         TRY(collect(&finder, literal->right));
     }
     if (finder.columns.count == 0 && first->named != NULL) /* It only asks whether there is such a row. */
-        TRY_ALLOC(ARENA_PUSH(arena, finder.columns, (Term){TERM_CONSTANT, first->place, .constant = datum_bool(true)}));
+        TRY_ALLOC(ARENA_PUSH(arena, finder.columns,
+                             (Term){TERM_CONSTANT, first->place, .constant = datum_bool(true)}));
     query->arity = (uint32_t)finder.columns.count;
     query->head = (Atom){ANSWER_RELATION, query->place, finder.columns.items, .term_count = query->arity};
     return ENTAIL_OK;

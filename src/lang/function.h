@@ -20,8 +20,8 @@ enum {
     TYPES_NUMBER = TYPES_INT | TYPES_FLOAT,
     TYPES_NUMERIC = TYPES_NUMBER | TYPES_DECIMAL,
     TYPES_BITS = 2 * TYPES_QVECTOR - 1,
-    /* Of a value that nothing is known about. Decimals are stored only where a schema says so, and so are always
-     * known of. */
+    /* Of a value that nothing is known about. Decimals are stored only where a schema says so, and so are
+     * always known of. */
     TYPES_ALL = TYPES_BITS & ~TYPES_DECIMAL,
 };
 
@@ -167,7 +167,8 @@ uint32_t function_most_arguments(Function function);
 /* Besides null, which almost any may give, a float in place of an int that does not fit, and decimals for
  * decimals. */
 TypeSet function_gives(Function function);
-/* A call with an argument of any other type gives null. What takes a float takes a decimal. `argument` counts from 0. */
+/* A call with an argument of any other type gives null. What takes a float takes a decimal. `argument` counts
+ * from 0. */
 TypeSet function_takes(Function function, size_t argument);
 
 const char *aggregate_name(AggregateKind kind);

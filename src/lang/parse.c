@@ -16,7 +16,8 @@ static Status index_parameters(Parser *parser) {
     for (size_t i = 0; i < options->parameter_count; i++) {
         const Parameter *given = &options->parameters[i];
         Argument *argument = &parser->arguments[i];
-        *argument = (Argument){bytes_of(given->name), given->value, given->list, .is_only_list = given->is_only_list};
+        *argument =
+            (Argument){bytes_of(given->name), given->value, given->list, .is_only_list = given->is_only_list};
         TRY(map_put(&parser->arguments_by_name, argument->name, argument));
     }
     return ENTAIL_OK;

@@ -104,7 +104,8 @@ static Status parse_percent(Parser *parser, Aggregate *percentile) {
     TRY(parse_setting(parser, &number));
     percentile->bound = number.type == TYPE_INT ? (double)number.integer : number.real + 0.0;
     if (number.type != TYPE_NULL && percentile->bound >= 0 && percentile->bound <= 100) return ENTAIL_OK;
-    return parser_fail(parser, start, "A percentile starts with a number from 0 to 100, as in percentile<95, X>");
+    return parser_fail(parser, start,
+                       "A percentile starts with a number from 0 to 100, as in percentile<95, X>");
 }
 
 static Status parse_aggregated_value(Parser *parser, Term *out) {

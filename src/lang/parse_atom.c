@@ -63,9 +63,10 @@ static Status parse_argument(Parser *parser, AtomForm form, Term *out) {
     bool is_ranking = out->kind == TERM_AGGREGATE && aggregate_is_ranking(out->aggregate.kind);
     if (form == ATOM_ANSWER ? !is_ranking : form == ATOM_SORTED && out->kind == TERM_VARIABLE)
         return parse_sort_mark(parser, &out->sort);
-    return parser_fail(parser, here(parser),
-                       "Only a variable in a positive atom of a query, or a column of its head, takes :asc or "
-                       ":desc");
+    return parser_fail(
+        parser, here(parser),
+        "Only a variable in a positive atom of a query, or a column of its head, takes :asc or "
+        ":desc");
 }
 
 Status parse_column_name(Parser *parser, NamedColumns *columns, size_t first) {

@@ -114,7 +114,8 @@ static Status push_part(Parser *parser, Statement *statement) {
     if (starts_choice(parser)) return push_choice(parser, statement);
     const char *start = here(parser);
     Literal literal = {.place = parser_place(parser, start)};
-    literal.is_optional = current_is(parser, "optional") && (token_is_word(peek(parser)) || peek(parser) == TOKEN_BANG);
+    literal.is_optional =
+        current_is(parser, "optional") && (token_is_word(peek(parser)) || peek(parser) == TOKEN_BANG);
     if (literal.is_optional) advance(parser);
     bool negated = consume(parser, TOKEN_BANG);
     bool is_alone = stands_alone(parser);
@@ -142,10 +143,12 @@ static Status push_part(Parser *parser, Statement *statement) {
 Status parse_body(Parser *parser, const Atom *first, Statement *statement) {
     size_t mark = parser->stack->length;
     bool is_query = statement->kind == STATEMENT_QUERY;
-    if (first != NULL) TRY(push_literal(parser, statement, (Literal){LITERAL_ATOM, first->place, .atom = *first}));
+    if (first != NULL)
+        TRY(push_literal(parser, statement, (Literal){LITERAL_ATOM, first->place, .atom = *first}));
     if (first == NULL || !is_query) TRY(push_part(parser, statement));
     while (consume(parser, TOKEN_COMMA))
-        TRY(is_query && current_is(parser, "limit") ? parse_limit(parser, statement) : push_part(parser, statement));
+        TRY(is_query && current_is(parser, "limit") ? parse_limit(parser, statement)
+                                                    : push_part(parser, statement));
     if (is_query && current(parser) == TOKEN_ARROW)
         return parser_fail(parser, here(parser),
                            "A query with '<-' starts with its columns, as in ?(Name) <- person(Name, _)");

@@ -179,7 +179,8 @@ static Status split_words(Parser *parser, Words *words) {
         } else {
             TRY(find_word_end(parser, free_text, &at));
             TRY_ALLOC(ARENA_PUSH(parser->arena, *words, text_between(start, at)));
-            if (words->count == 2 && word_matches(words->items[0], "rel") && word_matches(words->items[1], "alter"))
+            if (words->count == 2 && word_matches(words->items[0], "rel") &&
+                word_matches(words->items[1], "alter"))
                 parser->refuses_parameters = false;
         }
     }

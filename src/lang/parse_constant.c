@@ -28,7 +28,8 @@ Status parse_number(Parser *parser, Datum *out) {
 static Status check_whole(Parser *parser, const char *start, Datum number) {
     char first = parser->piece.text.data[0];
     bool is_fact = !parser->piece.has_arrow && (first == '+' || first == '-');
-    if (!datum_is_long_whole(number) || (is_fact && datum_to_decimal(number, &(Decimal){0}))) return ENTAIL_OK;
+    if (!datum_is_long_whole(number) || (is_fact && datum_to_decimal(number, &(Decimal){0})))
+        return ENTAIL_OK;
     return parser_fail(parser, start, LONG_WHOLE_MESSAGE);
 }
 
@@ -159,10 +160,11 @@ Status parse_list_parameter(Parser *parser, Datum *out) {
     ASSERT(argument != NULL);
     Bytes name = excerpt(argument->name);
     if (argument->list.length == 0)
-        return parser_fail(parser, here(parser),
-                           "Parameter $%.*s is no list. Give it as a JSON array or, if it is the text of one, "
-                           "write json_items($%.*s)",
-                           BYTES_ARG(name), BYTES_ARG(name));
+        return parser_fail(
+            parser, here(parser),
+            "Parameter $%.*s is no list. Give it as a JSON array or, if it is the text of one, "
+            "write json_items($%.*s)",
+            BYTES_ARG(name), BYTES_ARG(name));
     if (!argument->list_is_kept) TRY_ALLOC(argument->list.data = arena_text(parser->arena, argument->list));
     argument->list_is_kept = true;
     *out = datum_string(argument->list);

@@ -82,14 +82,17 @@ static Status parse_range(Parser *parser, Column *out) {
 /* refinement = "(" ( range | "not_empty" ) ")" */
 static Status parse_refinement(Parser *parser, Column *out) {
     advance(parser);
-    bool is_number = out->type == COLUMN_INT || out->type == COLUMN_FLOAT || out->type == COLUMN_DECIMAL || out->type == COLUMN_TIMESTAMP;
+    bool is_number = out->type == COLUMN_INT || out->type == COLUMN_FLOAT || out->type == COLUMN_DECIMAL ||
+                     out->type == COLUMN_TIMESTAMP;
     if (is_number && current_is(parser, "range")) {
         TRY(parse_range(parser, out));
     } else if (out->type == COLUMN_STRING && current_is(parser, "not_empty")) {
         out->not_empty = true;
         advance(parser);
     } else if (out->type == COLUMN_DECIMAL && current(parser) == TOKEN_INT) {
-        return parser_fail(parser, here(parser), "A decimal has no declared precision: each value keeps its own scale. Write decimal alone");
+        return parser_fail(
+            parser, here(parser),
+            "A decimal has no declared precision: each value keeps its own scale. Write decimal alone");
     } else {
         return parser_fail(
             parser, here(parser),
@@ -208,7 +211,8 @@ static Status parse_new_column(Parser *parser, Statement *statement) {
     if (peek(parser) != TOKEN_COLON) return fail_usage(parser, here(parser));
     TRY(parse_column(parser, 1, statement->columns));
     if (!consume(parser, TOKEN_EQUAL)) return ENTAIL_OK;
-    if (!starts_constant(parser)) return parser_fail_expected(parser, "the value for the rows that are there");
+    if (!starts_constant(parser))
+        return parser_fail_expected(parser, "the value for the rows that are there");
     statement->facts = (Facts){ARENA_NEW(parser->arena, Datum), .row_count = 1, .arity = 1};
     TRY_ALLOC(statement->facts.values);
     return parse_constant(parser, statement->facts.values);
@@ -216,7 +220,8 @@ static Status parse_new_column(Parser *parser, Statement *statement) {
 
 /* name ( "add" column [ "=" constant ] | "drop" identifier | "rename" identifier identifier ) */
 Status parse_alteration(Parser *parser, const char *start, Statement *statement) {
-    static const char *const VERBS[] = {[ALTER_ADD] = "add", [ALTER_DROP] = "drop", [ALTER_RENAME] = "rename"};
+    static const char *const VERBS[] = {
+        [ALTER_ADD] = "add", [ALTER_DROP] = "drop", [ALTER_RENAME] = "rename"};
     parser->lexer = lexer_make(text_between(start, text_end(parser->piece.text)));
     TRY(parse_relation_name(parser, &statement->name));
     size_t verb = 0;

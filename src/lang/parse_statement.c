@@ -79,7 +79,8 @@ static Status push_row(Parser *parser, Statement *statement, size_t mark, uint32
 
 static Status check_row_count(Parser *parser, const Facts *facts) {
     if (parser->options.max_rows == 0 || facts->row_count < parser->options.max_rows) return ENTAIL_OK;
-    return parser_fail(parser, here(parser), "A statement may list at most %zu rows (max_insert_tuples): split it",
+    return parser_fail(parser, here(parser),
+                       "A statement may list at most %zu rows (max_insert_tuples): split it",
                        parser->options.max_rows);
 }
 
@@ -175,7 +176,8 @@ static Status refuse_sql(Parser *parser) {
         {"delete", "-ticket{id: 1}"},
         {"alter", ".rel alter ticket add due: timestamp?"},
     };
-    for (size_t i = 0; (token_is_word(peek(parser)) || peek(parser) == TOKEN_STAR) && i < COUNT_OF(STATEMENTS); i++)
+    for (size_t i = 0;
+         (token_is_word(peek(parser)) || peek(parser) == TOKEN_STAR) && i < COUNT_OF(STATEMENTS); i++)
         if (word_matches(current_text(parser), STATEMENTS[i].word))
             return parser_fail(parser, here(parser), "This reads like SQL. Such a statement is written: %s",
                                STATEMENTS[i].example);
@@ -284,7 +286,8 @@ static Status parse_with_body(Parser *parser, TokenKind sign, Statement *stateme
     }
     statement->kind = sign == TOKEN_PLUS ? STATEMENT_RULE : STATEMENT_SESSION_RULE;
     if (head.named != NULL)
-        return parser_fail(parser, start, "A rule's head lists its columns in order, as in %.64s(A, B)", head.relation);
+        return parser_fail(parser, start, "A rule's head lists its columns in order, as in %.64s(A, B)",
+                           head.relation);
     set_head(statement, head);
     return parse_body(parser, NULL, statement);
 }
@@ -293,8 +296,9 @@ static Status parse_query_with_head(Parser *parser, Statement *query) {
     const char *start = here(parser);
     Atom head = {.relation = ANSWER_RELATION, .place = parser_place(parser, start)};
     if (!parser->piece.has_arrow)
-        return parser_fail(parser, start,
-                           "A query starts with a positive atom, or with its columns, as in ?(X) <- (a(X) or b(X))");
+        return parser_fail(
+            parser, start,
+            "A query starts with a positive atom, or with its columns, as in ?(X) <- (a(X) or b(X))");
     TRY(parse_arguments(parser, ATOM_ANSWER, &head));
     if (head.term_count == 0) return parser_fail(parser, start, "A query needs at least one column");
     TRY(parser_expect(parser, TOKEN_ARROW, "'<-'"));

@@ -83,7 +83,8 @@ static Status join_constants(Parser *parser, const Term *list, Term *out) {
 
 /* X in (A, B) is (X = A or X = B). */
 static Status compare_with_each(Parser *parser, Term value, Comparison comparison, Term list, Term *out) {
-    EACH(item, list.operands, list.operand_count, Term) TRY(make_test(parser, value, comparison, *item, item));
+    EACH(item, list.operands, list.operand_count, Term)
+        TRY(make_test(parser, value, comparison, *item, item));
     *out = list;
     out->kind = comparison == COMPARE_EQUAL ? TERM_ANY : TERM_ALL;
     parser->height++;
@@ -94,7 +95,8 @@ static Status compare_with_each(Parser *parser, Term value, Comparison compariso
 static Status parse_membership(Parser *parser, Term value, Comparison comparison, Term *out) {
     Term list = {.kind = TERM_CONSTANT, .place = parser_place(parser, here(parser))};
     if (value.kind == TERM_ROW)
-        return parser_fail(parser, here(parser), "'in' takes one value. For several, join a relation that has them");
+        return parser_fail(parser, here(parser),
+                           "'in' takes one value. For several, join a relation that has them");
     if (current(parser) == TOKEN_OPEN_PAREN || current(parser) == TOKEN_OPEN_SQUARE) {
         TRY(parse_values(parser, &list));
         if (!holds_only_scalars(&list)) return compare_with_each(parser, value, comparison, list, out);
@@ -135,7 +137,8 @@ static Status parse_after(Parser *parser, Term left, Term *out) {
     const char *at = here(parser);
     uint32_t left_height = parser->height;
     if (current(parser) == TOKEN_ARROW)
-        return parser_fail(parser, at, "'<-' is always the arrow: to compare with a negative number, write X < -1");
+        return parser_fail(parser, at,
+                           "'<-' is always the arrow: to compare with a negative number, write X < -1");
     if (!starts_operator(parser)) return parser_fail_expected(parser, "one of = != < <= > >=");
     if (token_is_comparison(current(parser))) {
         Comparison comparison = (Comparison)(current(parser) - TOKEN_EQUAL);
@@ -152,7 +155,8 @@ static Status parse_after(Parser *parser, Term left, Term *out) {
     }
     parser->height = 1 + (left_height > parser->height ? left_height : parser->height);
     if (!token_is_comparison(current(parser))) return ENTAIL_OK;
-    return parser_fail(parser, here(parser), "Comparisons do not chain: write them apart, as in A < B, B < C");
+    return parser_fail(parser, here(parser),
+                       "Comparisons do not chain: write them apart, as in A < B, B < C");
 }
 
 /* comparison = side compare side | expr [ "not" ] "in" list */

@@ -49,7 +49,8 @@ static const char *likely_fix(const Parser *parser) {
     for (size_t i = 0; token_is_word(token->kind) && i < COUNT_OF(HABITS); i++)
         if (word_matches(token->text, HABITS[i].word)) return HABITS[i].advice;
     if (word_matches(token->text, "not"))
-        return ". Only 'in' may follow it. For the rest, write starts_with(S, \"a\") = false, or (X < 1 or X > 9)";
+        return ". Only 'in' may follow it. For the rest, write starts_with(S, \"a\") = false, or (X < 1 or X "
+               "> 9)";
     if (!token->starts_line) return "";
     return ". This line continues the statement above, as any does that is indented or follows an open "
            "bracket, "

@@ -48,8 +48,8 @@ typedef struct {
     uint32_t height; /* Of the term that was parsed last; a leaf has 1. */
     bool refuses_parameters;
     bool names_columns; /* For Statement.names_columns. */
-    const char *usage; /* Of the command, for fail_usage. */
-    Place slashes;     /* For Statement.slashes. */
+    const char *usage;  /* Of the command, for fail_usage. */
+    Place slashes;      /* For Statement.slashes. */
     ParseError error;
 } Parser;
 

@@ -58,7 +58,8 @@ static Status find_heading(const Resolver *resolver, const char *relation, Place
 
 static Status find_position(const Resolver *resolver, const char *relation, const Heading *heading,
                             const NamedColumn *column, uint32_t *out) {
-    if ((*out = heading_find(heading->names, heading->count, column->name)) < heading->count) return ENTAIL_OK;
+    if ((*out = heading_find(heading->names, heading->count, column->name)) < heading->count)
+        return ENTAIL_OK;
     Suggestion suggestion = {.wanted = column->name};
     for (uint32_t i = 0; i < heading->count; i++) suggestion_offer(&suggestion, heading->names[i]);
     return refuse(resolver, column->place, "'%s' has no column '%.64s'%s", relation, column->name,
@@ -68,15 +69,17 @@ static Status find_position(const Resolver *resolver, const char *relation, cons
 static Status check_may_lack(const Resolver *resolver, const char *relation, const Heading *heading,
                              uint32_t column, Place place) {
     if (heading->nullable[column]) return ENTAIL_OK;
-    return refuse(resolver, place, "Column '%.64s' of '%s' needs a value: only one that takes null may be left out",
+    return refuse(resolver, place,
+                  "Column '%.64s' of '%s' needs a value: only one that takes null may be left out",
                   heading->names[column], relation);
 }
 
 static Status add_variable(Resolver *resolver, Fill fill, Term *out) {
     if (resolver->variables.count == VARIABLES_MAX)
-        return refuse(resolver, out->place,
-                      "A statement may have at most %d variables, with one for each column that it does not name",
-                      VARIABLES_MAX);
+        return refuse(
+            resolver, out->place,
+            "A statement may have at most %d variables, with one for each column that it does not name",
+            VARIABLES_MAX);
     out->kind = fill == FILL_WILDCARD ? TERM_WILDCARD : TERM_VARIABLE;
     out->variable = (uint32_t)resolver->variables.count;
     TRY_ALLOC(ARENA_PUSH(resolver->arena, resolver->variables, fill == FILL_WILDCARD ? NULL : "_"));
@@ -87,7 +90,16 @@ static Status pin_atom(const Resolver *resolver, Atom *atom) {
     const Headings *headings = resolver->headings;
     if (!headings->pins || atom->relation == NULL) return ENTAIL_OK;
     TRY(headings->find(headings->context, resolver->arena, atom->relation, &atom->heading));
-    if (atom->heading != NULL && atom->heading->count != atom->term_count) atom->heading = NULL;
+    if (atom->heading == NULL || atom->heading->count == atom->term_count) return ENTAIL_OK;
+    Heading former = *atom->heading;
+    while (headings->pads && former.alterations > 0 && former.count > atom->term_count &&
+           former.origins[former.count - 1][0] == LATER_COLUMN[0]) {
+        former.count--;
+        former.alterations--;
+    }
+    atom->heading = NULL;
+    if (former.count == atom->term_count)
+        TRY_ALLOC(atom->heading = arena_copy(resolver->arena, &former, sizeof former));
     return ENTAIL_OK;
 }
 
@@ -131,13 +143,16 @@ static Status resolve_insert(Resolver *resolver, Atom *atom) {
     }
     TRY(resolve_atom(resolver, FILL_NULL, replaced, atom));
     if (deletes < 2 || atom->named_count == atom->term_count) return ENTAIL_OK;
-    return refuse(resolver, atom->place, "This deletes several rows of '%s', so the row that it inserts must name every column", atom->relation);
+    return refuse(resolver, atom->place,
+                  "This deletes several rows of '%s', so the row that it inserts must name every column",
+                  atom->relation);
 }
 
 /* A delete that leaves columns out finds its rows, as one more atom of the body. */
 static Status resolve_targets(Resolver *resolver) {
     Statement *statement = resolver->statement;
-    Target *targets = arena_copy(resolver->arena, statement->targets, statement->target_count * sizeof *targets);
+    Target *targets =
+        arena_copy(resolver->arena, statement->targets, statement->target_count * sizeof *targets);
     TRY_ALLOC(statement->targets = targets);
     EACH(target, targets, statement->target_count, Target) {
         Atom *atom = &target->atom;
@@ -148,7 +163,8 @@ static Status resolve_targets(Resolver *resolver) {
             return refuse(resolver, atom->place, "A body may have at most %d parts", BODY_LITERALS_MAX);
         Literal *found = &statement->body[statement->body_count++];
         *found = (Literal){LITERAL_ATOM, atom->place, .atom = *atom};
-        TRY_ALLOC(found->atom.terms = arena_copy(resolver->arena, atom->terms, atom->term_count * sizeof(Term)));
+        TRY_ALLOC(found->atom.terms =
+                      arena_copy(resolver->arena, atom->terms, atom->term_count * sizeof(Term)));
     }
     EACH(target, targets, statement->target_count, Target)
         if (target->atom.named != NULL && target->inserts) TRY(resolve_insert(resolver, &target->atom));
@@ -169,12 +185,14 @@ static Status resolve_body(Resolver *resolver) {
     if (statement->target_count > 0) TRY(resolve_targets(resolver));
     statement->variables = resolver->variables.items;
     statement->variable_count = (uint32_t)resolver->variables.count;
-    if (statement->alternative_count + statement->target_count > 0) TRY(check_statement(resolver->arena, statement));
+    if (statement->alternative_count + statement->target_count > 0)
+        TRY(check_statement(resolver->arena, statement));
     return statement_refusal(statement, resolver->err);
 }
 
 /* `next` is the first of the computed values that no earlier row has. */
-static Status resolve_row(Resolver *resolver, const Heading *heading, const Facts *given, size_t row, size_t *next) {
+static Status resolve_row(Resolver *resolver, const Heading *heading, const Facts *given, size_t row,
+                          size_t *next) {
     Facts *facts = &resolver->statement->facts;
     const char *relation = resolver->statement->name;
     size_t first = row > 0 ? given->row_ends[row - 1] : 0;
@@ -190,13 +208,15 @@ static Status resolve_row(Resolver *resolver, const Heading *heading, const Fact
     }
     for (uint32_t i = 0; i < heading->count; i++) {
         if (!is_named[i] && resolver->statement->kind == STATEMENT_DELETE)
-            return refuse(resolver, given->named[first].place,
-                          "A list deletes whole rows, and this one lacks '%.64s'. To delete by some columns, write "
-                          "-%s{%.64s: X} <- X in (...)",
-                          heading->names[i], relation, given->named[first].name);
+            return refuse(
+                resolver, given->named[first].place,
+                "A list deletes whole rows, and this one lacks '%.64s'. To delete by some columns, write "
+                "-%s{%.64s: X} <- X in (...)",
+                heading->names[i], relation, given->named[first].name);
         if (!is_named[i]) TRY(check_may_lack(resolver, relation, heading, i, given->named[first].place));
         if (is_named[i] && computed[i] != NULL)
-            TRY_ALLOC(ARENA_PUSH(resolver->arena, facts->computed, (ComputedValue){row * heading->count + i, *computed[i]}));
+            TRY_ALLOC(ARENA_PUSH(resolver->arena, facts->computed,
+                                 (ComputedValue){row * heading->count + i, *computed[i]}));
     }
     return ENTAIL_OK;
 }
@@ -211,12 +231,13 @@ static Status resolve_rows(Resolver *resolver) {
                                .row_count = given.row_count, .arity = heading->count, .listed = given.listed};
     TRY_ALLOC(statement->facts.values);
     statement->names_columns = false;
-    for (size_t row = 0, next = 0; row < given.row_count; row++) TRY(resolve_row(resolver, heading, &given, row, &next));
+    for (size_t row = 0, next = 0; row < given.row_count; row++)
+        TRY(resolve_row(resolver, heading, &given, row, &next));
     return ENTAIL_OK;
 }
 
-Status statement_resolve(Arena *arena, const Headings *headings, const Statement *statement, const Statement **out,
-                         Error *err) {
+Status statement_resolve(Arena *arena, const Headings *headings, const Statement *statement,
+                         const Statement **out, Error *err) {
     *out = statement;
     if ((!statement->names_columns && !headings->pins) || statement->refusal != NULL) return ENTAIL_OK;
     Resolver resolver = {arena, headings, arena_copy(arena, statement, sizeof *statement), {0}, err};
@@ -228,7 +249,8 @@ Status statement_resolve(Arena *arena, const Headings *headings, const Statement
 
 static bool has_earlier_heading(const Statement *statement, const Literal *literal) {
     for (const Literal *other = statement->body; other < literal; other++)
-        if (other->atom.heading != NULL && strcmp(other->atom.relation, literal->atom.relation) == 0) return true;
+        if (other->atom.heading != NULL && strcmp(other->atom.relation, literal->atom.relation) == 0)
+            return true;
     return false;
 }
 
@@ -239,13 +261,15 @@ void unparse_headings(Buffer *out, const Statement *statement) {
         buffer_printf(out, HEADING_START "%s %" PRIu64, literal->atom.relation, heading->alterations);
         for (uint32_t i = 0; i < heading->count; i++) {
             buffer_printf(out, " %s", heading->names[i]);
-            if (strcmp(heading->names[i], heading->origins[i]) != 0) buffer_printf(out, "=%s", heading->origins[i]);
+            if (strcmp(heading->names[i], heading->origins[i]) != 0)
+                buffer_printf(out, "=%s", heading->origins[i]);
         }
     }
 }
 
 Bytes without_headings(Bytes text) {
-    const char *start = text.length > 0 ? memmem(text.data, text.length, HEADING_START, strlen(HEADING_START)) : NULL;
+    const char *start =
+        text.length > 0 ? memmem(text.data, text.length, HEADING_START, strlen(HEADING_START)) : NULL;
     return start != NULL ? (Bytes){text.data, (size_t)(start - text.data)} : text;
 }
 
@@ -275,7 +299,7 @@ static Status read_heading(const void *text, Arena *arena, const char *relation,
 
 Status resolve_as_written(Arena *arena, Bytes text, Statement **statement) {
     if ((*statement)->kind != STATEMENT_QUERY && !statement_is_rule(*statement)) return ENTAIL_CORRUPT;
-    Headings headings = {read_heading, text.data + without_headings(text).length, true};
+    Headings headings = {read_heading, text.data + without_headings(text).length, true, false};
     const Statement *resolved = NULL;
     Status status = statement_resolve(arena, &headings, *statement, &resolved, &(Error){{0}});
     if (status == ENTAIL_OK) *statement = (Statement *)resolved;

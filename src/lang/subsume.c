@@ -49,7 +49,8 @@ static bool is_same_constant(Datum a, Datum b) {
     if (a.type != b.type) return false;
     /* A clause that release 0.1 stored has only the floats of its numbers, and must still be known. */
     Decimal left, right;
-    if (datum_has_digits(a) && datum_has_digits(b) && datum_to_decimal(a, &left) && datum_to_decimal(b, &right))
+    if (datum_has_digits(a) && datum_has_digits(b) && datum_to_decimal(a, &left) &&
+        datum_to_decimal(b, &right))
         return decimal_compare(left, right) == 0;
     if (datum_is_number(a)) return datum_compare_numbers(a, b) == 0;
     return a.type == TYPE_BOOL ? a.truth == b.truth : bytes_equal(datum_content(a), datum_content(b));

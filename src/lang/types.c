@@ -4,8 +4,8 @@ enum { FLOATS = TYPES_FLOAT | TYPES_KNOWN_FLOAT, NULLS = TYPES_NULL | TYPES_NULL
 
 TypeSet column_types(const Column *column) {
     static const TypeSet TAKES[] = {
-        [COLUMN_ANY] = TYPES_ALL,       [COLUMN_INT] = TYPES_INT,   [COLUMN_FLOAT] = FLOATS,
-        [COLUMN_STRING] = TYPES_STRING, [COLUMN_BOOL] = TYPES_BOOL, [COLUMN_TIMESTAMP] = TYPES_INT,
+        [COLUMN_ANY] = TYPES_ALL,       [COLUMN_INT] = TYPES_INT,         [COLUMN_FLOAT] = FLOATS,
+        [COLUMN_STRING] = TYPES_STRING, [COLUMN_BOOL] = TYPES_BOOL,       [COLUMN_TIMESTAMP] = TYPES_INT,
         [COLUMN_VECTOR] = TYPES_VECTOR, [COLUMN_DECIMAL] = TYPES_DECIMAL,
     };
     return TAKES[column->type] | (column->nullable ? NULLS : 0);
@@ -61,7 +61,9 @@ static TypeSet aggregate_types(const Term *term, const TypeSet *variables) {
     TypeSet input = term_types(term->operands, variables);
     switch (term->aggregate.kind) {
     case AGGREGATE_SUM: return common_number(input, input);
-    case AGGREGATE_AVG: return types_have_decimal(input) ? with_floats_for_ints(common_number(input, input)) : TYPES_NULL | FLOATS;
+    case AGGREGATE_AVG:
+        return types_have_decimal(input) ? with_floats_for_ints(common_number(input, input))
+                                         : TYPES_NULL | FLOATS;
     case AGGREGATE_MIN:
     case AGGREGATE_MAX:
     case AGGREGATE_MEDIAN:
@@ -120,7 +122,8 @@ static const Term *shown_present(const Term *side, Comparison comparison, const 
 
 static void apply_null_tests(const Statement *statement, TypeSet *variables) {
     EACH_LITERAL(test, statement) {
-        if (test->kind != LITERAL_COMPARISON || test->binds != BINDS_NEITHER || test->in_value_order) continue;
+        if (test->kind != LITERAL_COMPARISON || test->binds != BINDS_NEITHER || test->in_value_order)
+            continue;
         const Term *present[] = {shown_present(test->left, test->comparison, test->right),
                                  shown_present(test->right, test->comparison, test->left)};
         for (size_t i = 0; i < COUNT_OF(present); i++)
@@ -163,7 +166,8 @@ void infer_variables(const Statement *statement, AtomTypes atoms, TypeSet *varia
 }
 
 /* Whether this is the first column that binds the variable and may hold such types. */
-static bool is_first_with(TypeSet types, const Statement *statement, AtomTypes atoms, uint32_t literal, uint32_t column) {
+static bool is_first_with(TypeSet types, const Statement *statement, AtomTypes atoms, uint32_t literal,
+                          uint32_t column) {
     uint32_t variable = statement->body[literal].atom.terms[column].variable;
     for (uint32_t i = 0; i <= literal; i++) {
         const Atom *atom = &statement->body[i].atom;
@@ -181,16 +185,19 @@ bool column_gives_value(const Statement *statement, AtomTypes atoms, const TypeS
     /* It must match just what its negation, in another alternative, rules out. */
     if (!literal_binds_column(&statement->body[literal], column))
         return !types_match_by_value(variables[variable], atom_column_types(atoms, literal, column));
-    if (types_have_decimal(variables[variable])) return is_first_with(TYPES_DECIMAL, statement, atoms, literal, column);
+    if (types_have_decimal(variables[variable]))
+        return is_first_with(TYPES_DECIMAL, statement, atoms, literal, column);
     if ((atom_column_types(atoms, literal, column) & TYPES_KNOWN_FLOAT) == 0 ||
         (variables[variable] & TYPES_INT) == 0)
         return true;
-    return (variables[variable] & TYPES_KNOWN_FLOAT) != 0 && is_first_with(TYPES_INT, statement, atoms, literal, column);
+    return (variables[variable] & TYPES_KNOWN_FLOAT) != 0 &&
+           is_first_with(TYPES_INT, statement, atoms, literal, column);
 }
 
 static bool make_decimals(const Term *terms, uint32_t count) {
     for (uint32_t i = 0; terms != NULL && i < count; i++)
-        if ((terms[i].kind == TERM_CALL && terms[i].function == FUNCTION_TO_DECIMAL) || term_is_constant(&terms[i], TYPE_DECIMAL) ||
+        if ((terms[i].kind == TERM_CALL && terms[i].function == FUNCTION_TO_DECIMAL) ||
+            term_is_constant(&terms[i], TYPE_DECIMAL) ||
             make_decimals(terms[i].operands, terms[i].operand_count))
             return true;
     return false;
@@ -198,11 +205,14 @@ static bool make_decimals(const Term *terms, uint32_t count) {
 
 bool statement_meets_decimals(const Statement *statement, AtomTypes atoms) {
     bool meets = make_decimals(statement->head.terms, statement->head.term_count);
-    EACH(target, statement->targets, statement->target_count, const Target) meets |= make_decimals(target->atom.terms, target->atom.term_count);
+    EACH(target, statement->targets, statement->target_count, const Target)
+        meets |= make_decimals(target->atom.terms, target->atom.term_count);
     for (uint32_t i = 0; i < statement->body_count; i++) {
         const Literal *literal = &statement->body[i];
-        meets |= make_decimals(literal->left, 1) || make_decimals(literal->right, 1) || make_decimals(literal->atom.terms, literal->atom.term_count);
-        for (uint32_t j = 0; atoms[i] != NULL && j < literal->atom.term_count; j++) meets |= types_have_decimal(atoms[i][j]);
+        meets |= make_decimals(literal->left, 1) || make_decimals(literal->right, 1) ||
+                 make_decimals(literal->atom.terms, literal->atom.term_count);
+        for (uint32_t j = 0; atoms[i] != NULL && j < literal->atom.term_count; j++)
+            meets |= types_have_decimal(atoms[i][j]);
     }
     return meets;
 }

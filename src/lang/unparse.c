@@ -129,7 +129,8 @@ void unparse_term(Buffer *out, const Statement *statement, const Term *term) {
 
 static void unparse_atom(Buffer *out, const Statement *statement, const Atom *atom) {
     for (uint32_t i = 0; i < atom->named_count; i++) {
-        buffer_printf(out, "%s%s%s: ", i == 0 ? atom->relation : ",", i == 0 ? "{" : " ", atom->named[i].name);
+        buffer_printf(out, "%s%s%s: ", i == 0 ? atom->relation : ",", i == 0 ? "{" : " ",
+                      atom->named[i].name);
         unparse_term(out, statement, atom_written_term(atom, i));
     }
     if (atom->named != NULL) {

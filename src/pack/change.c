@@ -66,7 +66,7 @@ static Status index_clauses(Attempt *attempt) {
         for (size_t j = 0; j < clauses->count; j++)
             TRY_ALLOC(ARENA_PUSH(&record->arena, stored, clauses->items[j]->text));
     }
-    Headings headings = {scope_heading, &(Scope){.catalog = record->catalog}, false};
+    Headings headings = {scope_heading, &(Scope){.catalog = record->catalog}, .pins = false};
     Bytes *texts = NULL;
     TRY(recorded_clauses_now(&record->arena, &headings, &stored, recorded, &texts));
     for (size_t i = 0; i < recorded->count; i++)

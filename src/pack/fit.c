@@ -80,7 +80,7 @@ static int compare_computed(const void *a, const void *b) {
 /* The columns that the pack does not know get null. */
 static Status fit_insert(Arena *arena, const Fit *fit, Statement *insert, Error *err) {
     const Statement *resolved = NULL;
-    TRY(statement_resolve(arena, &(Headings){declared_heading, fit, false}, insert, &resolved, err));
+    TRY(statement_resolve(arena, &(Headings){declared_heading, fit, .pins = false}, insert, &resolved, err));
     Facts given = resolved->facts;
     if (given.uneven_row != 0 || given.arity != fit->declared->count) return ENTAIL_OK;
     uint32_t arity = fit->schema.arity;

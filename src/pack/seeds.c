@@ -160,7 +160,8 @@ static Status heading_in_pack(const void *context, Arena *arena, const char *rel
 }
 
 Status seeds_insert(Seeds *seeds, const Pack *pack, const Statement *insert, const char *file, Error *err) {
-    TRY(statement_resolve(arena_of(seeds), &(Headings){heading_in_pack, pack, false}, insert, &insert, err));
+    TRY(statement_resolve(arena_of(seeds), &(Headings){heading_in_pack, pack, .pins = false}, insert, &insert,
+                          err));
     const Facts *all = &insert->facts;
     if (all->uneven_row != 0 || all->row_count == 0)
         return pack_transaction_add(seeds->transaction, insert, file);

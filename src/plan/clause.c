@@ -83,8 +83,12 @@ void goal_count_variables(const Goal *goal, uint32_t *counts) { goal_each_variab
 
 Status clause_copy(Arena *arena, const Clause *clause, Clause *out) {
     /* It leaves out the shared plans, which other threads may be adding to. */
-    *out = (Clause){clause->goals, clause->head, clause->variable_count, .rule = clause->rule,
-                    .written = clause->written, .reads_solutions = clause->reads_solutions};
+    *out = (Clause){clause->goals,
+                    clause->head,
+                    clause->variable_count,
+                    .rule = clause->rule,
+                    .written = clause->written,
+                    .reads_solutions = clause->reads_solutions};
     out->goals.capacity = clause->goals.count;
     out->head.capacity = clause->head.count;
     TRY_ALLOC(out->goals.items = arena_copy(arena, clause->goals.items, clause->goals.count * sizeof(Goal)));

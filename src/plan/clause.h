@@ -23,7 +23,9 @@ typedef enum {
 } Match;
 
 static inline bool match_is_exact(Match match) { return match == MATCH_EXACT || match == MATCH_EXACT_RESULT; }
-static inline bool match_refuses_null(Match match) { return match == MATCH_CLOSE || match == MATCH_EXACT_RESULT; }
+static inline bool match_refuses_null(Match match) {
+    return match == MATCH_CLOSE || match == MATCH_EXACT_RESULT;
+}
 
 typedef enum {
     EXPR_CONSTANT,
@@ -33,13 +35,13 @@ typedef enum {
     EXPR_ARITHMETIC,
     EXPR_NEGATE,
     EXPR_CALL,
-    EXPR_AS_FLOAT, /* Converts a number to a float, and leaves other values alone. */
+    EXPR_AS_FLOAT,   /* Converts a number to a float, and leaves other values alone. */
     EXPR_AS_DECIMAL, /* The same for a decimal. */
     EXPR_TRIMMED,    /* That decimal with its least scale. */
-    EXPR_AS_SENT,  /* Maps all values that have the same JSON to one of them. */
-    EXPR_LIST,     /* The operands or results of a search. It is never evaluated as a whole. */
-    EXPR_TEST,     /* Compares its two operands. This and the next three give a bool. */
-    EXPR_IN,       /* Whether the first operand is among the items of the second, as `test` asks. */
+    EXPR_AS_SENT,    /* Maps all values that have the same JSON to one of them. */
+    EXPR_LIST,       /* The operands or results of a search. It is never evaluated as a whole. */
+    EXPR_TEST,       /* Compares its two operands. This and the next three give a bool. */
+    EXPR_IN,         /* Whether the first operand is among the items of the second, as `test` asks. */
     EXPR_ALL,
     EXPR_ANY,
 } ExprKind;
@@ -79,7 +81,8 @@ typedef enum {
     GOAL_TEST,     /* left, comparison, right; and `match` for = and != */
     GOAL_SEARCH,   /* `left` lists the variables for a hit's id and distance, and `right` the operands. */
     GOAL_FACTOR,   /* The evaluation fails if, in a solution, `left` is negative. */
-    GOAL_ITEMS,    /* The variable `left` is any item of the JSON array `right`. With MATCH_EXACT, numbers are decimals. */
+    GOAL_ITEMS,    /* The variable `left` is any item of the JSON array `right`. With MATCH_EXACT, numbers are
+                      decimals. */
 } GoalKind;
 
 /* The operands of a vector search. All but the query are constants. */
@@ -110,7 +113,8 @@ typedef struct {
     /* The source rule. It is set only for proofs, and is NULL if the clause just copies another table. */
     const Statement *rule;
     const Variable *written; /* What each of the rule's variables became. */
-    bool reads_solutions;    /* Its first atom stands for the rule's body, and has a clause for each alternative. */
+    bool reads_solutions; /* Its first atom stands for the rule's body, and has a clause for each alternative.
+                           */
 
     _Atomic(struct SharedPlan *) shared_plans; /* For eval, once the logical plan is cached. */
 } Clause;

@@ -49,11 +49,13 @@ Status decimal_columns(Arena *arena, Rulebook rulebook, const Statement *query, 
         size_t count = query_leading_columns(query);
         EACH(term, query->head.terms, query->head.term_count, const Term) count += term_columns(term);
         if (flags == NULL) TRY_ALLOC(flags = ARENA_ARRAY(arena, bool, count));
-        for (; column < query_leading_columns(query); column++) flags[column] |= types_have_decimal(atom_column_types(atoms, 0, column));
+        for (; column < query_leading_columns(query); column++)
+            flags[column] |= types_have_decimal(atom_column_types(atoms, 0, column));
         EACH(term, query->head.terms, query->head.term_count, const Term) {
             bool ranks = term->kind == TERM_AGGREGATE && aggregate_is_ranking(term->aggregate.kind);
             for (uint32_t i = 0; i < term_columns(term); i++)
-                flags[column++] |= types_have_decimal(term_types(ranks ? &term->operands[i] : term, variables));
+                flags[column++] |=
+                    types_have_decimal(term_types(ranks ? &term->operands[i] : term, variables));
         }
     }
     *out = flags;

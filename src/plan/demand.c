@@ -98,10 +98,12 @@ static Status add_part(Demand *demand, const Slice *slice, const char *role, uin
 
 /* Leaves `copy` as NO_TABLE if there are too many. */
 static Status find_slice(Demand *demand, Slice *slice) {
-    /* Two helpers may be equal. Slices of each would have equal labels, and so in one recursion equal keys. */
+    /* Two helpers may be equal. Slices of each would have equal labels, and so in one recursion equal keys.
+     */
     Key whole = logical_table(demand->logical, slice->original)->key;
     EACH_ITEM(other, demand->slices, const Slice) {
-        if (other->scope != slice->scope || !key_equal(logical_table(demand->logical, other->original)->key, whole) ||
+        if (other->scope != slice->scope ||
+            !key_equal(logical_table(demand->logical, other->original)->key, whole) ||
             other->bound != slice->bound)
             continue;
         *slice = *other;

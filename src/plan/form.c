@@ -22,8 +22,8 @@ static void put(Walk *walk, uint64_t word) {
 
 static void put_constant(Walk *walk, const Term *term) {
     Form *form = walk->form;
-    put(walk,
-        (uint64_t)term->constant.type << 1 | (term->constant.type == TYPE_BOOL ? term->constant.truth : constant_has_twin(term)));
+    put(walk, (uint64_t)term->constant.type << 1 |
+                  (term->constant.type == TYPE_BOOL ? term->constant.truth : constant_has_twin(term)));
     if (term->constant.type == TYPE_NULL || term->constant.type == TYPE_BOOL) return;
     walk->fits &= form->count + constant_has_twin(term) < FORM_CONSTANTS_MAX;
     if (!walk->fits) return;
@@ -39,7 +39,8 @@ static Datum constant_of(const Form *form, uint32_t nth) {
 }
 
 static void put_aggregate(Walk *walk, const Aggregate *aggregate) {
-    put(walk, (uint64_t)aggregate->k << 32 | aggregate->score << 16 | aggregate->kind << 8 | aggregate->descending);
+    put(walk,
+        (uint64_t)aggregate->k << 32 | aggregate->score << 16 | aggregate->kind << 8 | aggregate->descending);
     put(walk, value_of_float(aggregate->bound));
 }
 
@@ -76,7 +77,8 @@ static void put_heading(Walk *walk, const Atom *atom) {
 }
 
 static void put_atom(Walk *walk, const Atom *atom) {
-    put_name(walk, atom->relation, (uint32_t)(atom->heading != NULL) << 24 | atom->named_count << 12 | atom->term_count);
+    put_name(walk, atom->relation,
+             (uint32_t)(atom->heading != NULL) << 24 | atom->named_count << 12 | atom->term_count);
     if (atom->heading != NULL) put_heading(walk, atom);
     walk->fits &= strcmp(atom->relation, SEARCH_PREDICATE) != 0;
     for (uint32_t i = 0; i < atom->term_count; i++) put_term(walk, &atom->terms[i]);
@@ -88,13 +90,14 @@ bool form_of(uint64_t seed, const Statement *statement, Form *out) {
     walk.form = out;
     walk.count = out->twins = out->count = 0;
     walk.fits = true;
-    put(&walk,
-        (uint64_t)statement->has_head << 56 | (uint64_t)statement->kind << 48 | (uint64_t)statement->target_count << 24 | statement->body_count);
+    put(&walk, (uint64_t)statement->has_head << 56 | (uint64_t)statement->kind << 48 |
+                   (uint64_t)statement->target_count << 24 | statement->body_count);
     if (statement->head.relation != NULL) put_atom(&walk, &statement->head);
     for (uint32_t i = 0; i < statement->target_count; i++) put_atom(&walk, &statement->targets[i].atom);
     EACH_LITERAL(literal, statement) {
-        put(&walk, (uint64_t)literal->opens << 48 | (uint64_t)literal->closes << 32 | literal->follows_or << 25 |
-                       literal->is_optional << 24 | literal->kind << 16 | literal->comparison << 8 | literal->binds);
+        put(&walk, (uint64_t)literal->opens << 48 | (uint64_t)literal->closes << 32 |
+                       literal->follows_or << 25 | literal->is_optional << 24 | literal->kind << 16 |
+                       literal->comparison << 8 | literal->binds);
         if (literal->kind == LITERAL_ATOM || literal->kind == LITERAL_NEGATION)
             put_atom(&walk, &literal->atom);
         if (literal->left != NULL) put_term(&walk, literal->left);
@@ -105,8 +108,7 @@ bool form_of(uint64_t seed, const Statement *statement, Form *out) {
 }
 
 Status form_values(const Form *form, Interner *interner, Value *out) {
-    for (uint32_t i = 0; i < form->count; i++)
-        TRY(intern(interner, constant_of(form, i), &out[i], NULL));
+    for (uint32_t i = 0; i < form->count; i++) TRY(intern(interner, constant_of(form, i), &out[i], NULL));
     return ENTAIL_OK;
 }
 

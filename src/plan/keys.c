@@ -36,7 +36,9 @@ static void put_value(Buffer *text, Value value) {
         return;
     }
     Datum datum = value_datum(value);
-    Bytes content = datum.type == TYPE_DECIMAL ? (Bytes){(const char *)datum.coefficient, sizeof datum.coefficient} : datum_content(datum);
+    Bytes content = datum.type == TYPE_DECIMAL
+                        ? (Bytes){(const char *)datum.coefficient, sizeof datum.coefficient}
+                        : datum_content(datum);
     put(text, datum.type == TYPE_DECIMAL ? VALUE_TAG_DECIMAL | datum.scale : value & ~VALUE_ADDRESS_MASK);
     put(text, datum.type == TYPE_INT ? (uint64_t)datum.integer : content.length);
     buffer_append(text, content.data, content.length);
@@ -49,7 +51,8 @@ static void put_expr(Buffer *text, const Expr *expr) {
     if (expr->kind == EXPR_PARAMETER) put(text, expr->parameter);
     if (expr->kind == EXPR_ARITHMETIC) put(text, expr->arithmetic);
     if (expr->kind == EXPR_CALL) put(text, expr->function);
-    if (expr->kind == EXPR_TEST || expr->kind == EXPR_IN) put(text, expr->test.comparison << 8 | expr->test.match);
+    if (expr->kind == EXPR_TEST || expr->kind == EXPR_IN)
+        put(text, expr->test.comparison << 8 | expr->test.match);
     for (uint32_t i = 0; i < expr->operand_count; i++) put_expr(text, &expr->operands[i]);
 }
 
@@ -93,8 +96,9 @@ static Key hash_table(const LogicalPlan *logical, const TableSpec *table, Buffer
     buffer_append(text, traits, sizeof traits);
     for (uint32_t i = 0; table->outputs != NULL && i < table->arity; i++) {
         const Output *output = &table->outputs[i];
-        put(text, (uint64_t)output->as_decimal << 51 | (uint64_t)output->as_float << 50 | (uint64_t)output->skips_null << 49 |
-                      (uint64_t)output->aggregated << 48 | (uint64_t)output->aggregate << 32 | output->input);
+        put(text, (uint64_t)output->as_decimal << 51 | (uint64_t)output->as_float << 50 |
+                      (uint64_t)output->skips_null << 49 | (uint64_t)output->aggregated << 48 |
+                      (uint64_t)output->aggregate << 32 | output->input);
         put(text, output->millionths);
     }
     for (size_t i = 0; i < table->given.count; i++) put_value(text, table->given.items[i]);

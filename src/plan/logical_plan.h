@@ -29,7 +29,7 @@ typedef struct {
     uint32_t input;  /* Its position in each clause's head. A count has one only if it skips null. */
     bool skips_null; /* For a count. The other aggregates always skip null. */
     bool as_float, as_decimal; /* The result is for a column of that type. */
-    uint32_t millionths; /* For a percentile: its percent, in millionths. */
+    uint32_t millionths;       /* For a percentile: its percent, in millionths. */
 } Output;
 
 typedef LIST(Clause) Clauses;
@@ -103,7 +103,8 @@ static inline bool output_sums(const Output *output) {
 }
 
 static inline bool output_lists_values(const Output *output) {
-    return output->aggregated && output->aggregate >= AGGREGATE_MEDIAN && output->aggregate <= AGGREGATE_COLLECT;
+    return output->aggregated && output->aggregate >= AGGREGATE_MEDIAN &&
+           output->aggregate <= AGGREGATE_COLLECT;
 }
 
 /* Whether some aggregate needs the value of each solution, in order. */
@@ -127,7 +128,7 @@ typedef struct {
     size_t stored_clauses;          /* How many of `clauses` are stored. The rest are a session's. */
     const uint32_t *key_columns;
     uint32_t key_count;
-    LIST(const Statement *) given;  /* Statements whose facts count as stored. */
+    LIST(const Statement *) given; /* Statements whose facts count as stored. */
 } Definition;
 
 typedef struct PlanCache PlanCache;

@@ -65,7 +65,8 @@ Status lower_lift(Lowering *lowering, const Term *constant, size_t *number) {
     if (lowering->lifted == NULL || constant->place.line == 0) return ENTAIL_OK;
     for (size_t i = 0; i < logical->parameters.count; i++)
         if (lowering->lifted->constants[i] == constant) *number = i;
-    if (*number != SIZE_MAX || logical->parameters.count + constant_has_twin(constant) >= PARAMETERS_MAX) return ENTAIL_OK;
+    if (*number != SIZE_MAX || logical->parameters.count + constant_has_twin(constant) >= PARAMETERS_MAX)
+        return ENTAIL_OK;
     Value value = 0;
     TRY(intern(logical->store->interner, constant->constant, &value, NULL));
     *number = logical->parameters.count;
@@ -91,7 +92,9 @@ static Status lower_constant(Lowering *lowering, const Term *term, bool as_decim
     if (term->original != NULL) term = term->original;
     bool is_twin = as_decimal && constant_has_twin(term);
     for (uint32_t i = 0; lowering->form != NULL && i < lowering->form->count; i++) {
-        if (lowering->form->constants[i] != term || (lowering->form->twins >> i & 1) != is_twin || lowering->stand_ins[i] == NO_VARIABLE) continue;
+        if (lowering->form->constants[i] != term || (lowering->form->twins >> i & 1) != is_twin ||
+            lowering->stand_ins[i] == NO_VARIABLE)
+            continue;
         *out = expr_variable(lowering->stand_ins[i]);
         return ENTAIL_OK;
     }
@@ -99,8 +102,11 @@ static Status lower_constant(Lowering *lowering, const Term *term, bool as_decim
     TRY(lower_lift(lowering, term, &number));
     *out = (Expr){.kind = number != SIZE_MAX ? EXPR_VARIABLE : EXPR_CONSTANT};
     if (number != SIZE_MAX) return lower_parameter(lowering, number + is_twin, &out->variable);
-    TRY(intern(logical->store->interner, is_twin ? column_convert(COLUMN_DECIMAL, term->constant) : term->constant, &out->constant, NULL));
-    if (value_is_interned(out->constant)) TRY_ALLOC(ARENA_PUSH(lowering->arena, logical->constants, out->constant));
+    TRY(intern(logical->store->interner,
+               is_twin ? column_convert(COLUMN_DECIMAL, term->constant) : term->constant, &out->constant,
+               NULL));
+    if (value_is_interned(out->constant))
+        TRY_ALLOC(ARENA_PUSH(lowering->arena, logical->constants, out->constant));
     return ENTAIL_OK;
 }
 
@@ -134,13 +140,16 @@ static TypeSet met_by_operands(const Lowering *lowering, const Term *term, TypeS
     bool picks = function == FUNCTION_IF || function == FUNCTION_COALESCE;
     if (function == FUNCTION_TO_DECIMAL) return TYPES_DECIMAL;
     if (!lowering->has_decimals && !types_have_decimal(other)) return 0;
-    if (term->kind == TERM_CALL && !picks && (function < FUNCTION_DIV || function > FUNCTION_MAX_VAL)) return 0;
+    if (term->kind == TERM_CALL && !picks && (function < FUNCTION_DIV || function > FUNCTION_MAX_VAL))
+        return 0;
     TypeSet met = picks || is_literal_arithmetic(term) ? other : 0;
     for (uint32_t i = 0; i < term->operand_count; i++) met |= lower_types(lowering, &term->operands[i]);
     return met;
 }
 
-Status lower_term(Lowering *lowering, const Term *term, Expr *out) { return lower_term_beside(lowering, term, 0, out); }
+Status lower_term(Lowering *lowering, const Term *term, Expr *out) {
+    return lower_term_beside(lowering, term, 0, out);
+}
 
 Status lower_term_beside(Lowering *lowering, const Term *term, TypeSet other, Expr *out) {
     switch (term->kind) {
@@ -153,8 +162,9 @@ Status lower_term_beside(Lowering *lowering, const Term *term, TypeSet other, Ex
         break;
     case TERM_ITEMS: return lower_term(lowering, term->operands, out);
     case TERM_TEST:
-        *out = (Expr){.kind = term->operands[1].kind == TERM_ITEMS ? EXPR_IN : EXPR_TEST,
-                      .test = {term->comparison, match_between(lowering, &term->operands[0], &term->operands[1])}};
+        *out = (Expr){
+            .kind = term->operands[1].kind == TERM_ITEMS ? EXPR_IN : EXPR_TEST,
+            .test = {term->comparison, match_between(lowering, &term->operands[0], &term->operands[1])}};
         break;
     case TERM_ALL:
     case TERM_ANY: *out = (Expr){.kind = term->kind == TERM_ALL ? EXPR_ALL : EXPR_ANY}; break;
@@ -205,7 +215,8 @@ static Status lower_argument(Lowering *lowering, uint32_t literal, uint32_t colu
     TRY(lower_term_beside(lowering, term, types, &value));
     if (match == MATCH_IDENTICAL) return lower_variable_for(lowering, value, out);
     TRY(lower_new_variable(lowering, out));
-    return lower_test(lowering, expr_variable(*out), COMPARE_EQUAL, match_among(match, types | lower_types(lowering, term)), value);
+    return lower_test(lowering, expr_variable(*out), COMPARE_EQUAL,
+                      match_among(match, types | lower_types(lowering, term)), value);
 }
 
 /* What `=` means between the term and something that has these types. */
@@ -219,7 +230,8 @@ Match match_between(const Lowering *lowering, const Term *left, const Term *righ
     Match left_match = right->kind == TERM_VARIABLE
                            ? match_with(lowering, left, lowering->variable_types[right->variable])
                            : match_for(left);
-    return match_among(left_match > match_for(right) ? left_match : match_for(right), lower_types(lowering, left) | lower_types(lowering, right));
+    return match_among(left_match > match_for(right) ? left_match : match_for(right),
+                       lower_types(lowering, left) | lower_types(lowering, right));
 }
 
 static const MovedColumns *moved_columns(const Lowering *lowering, uint32_t literal) {
@@ -246,7 +258,8 @@ static Status read_relation(Lowering *lowering, uint32_t literal, Goal goal) {
         if (goal.kind == GOAL_ATOM) goal.arguments[moved->positions[i]] = written.arguments[i];
         if (goal.kind != GOAL_ATOM) goal.patterns[moved->positions[i]] = written.patterns[i];
     }
-    TRY(table_of_relation(lowering->logical, lowering->statement->body[literal].atom.relation, goal.arity, &goal.table));
+    TRY(table_of_relation(lowering->logical, lowering->statement->body[literal].atom.relation, goal.arity,
+                          &goal.table));
     return lower_goal(lowering, goal);
 }
 
@@ -306,12 +319,14 @@ static Status lower_comparison(Lowering *lowering, const Literal *literal) {
     Expr right = {0};
     /* A join on computed values needs a table of them, which cannot depend on a subscriber's constants. */
     Lifted *lifted = lowering->lifted;
-    if (literal->comparison == COMPARE_EQUAL && literal->binds == BINDS_NEITHER && has_variable(literal->left) &&
-        has_variable(literal->right))
+    if (literal->comparison == COMPARE_EQUAL && literal->binds == BINDS_NEITHER &&
+        has_variable(literal->left) && has_variable(literal->right))
         lowering->lifted = NULL;
     bool compares = literal->binds == BINDS_NEITHER;
-    TRY(lower_term_beside(lowering, literal->left, compares ? lower_types(lowering, literal->right) : 0, &left));
-    TRY(lower_term_beside(lowering, literal->right, compares ? lower_types(lowering, literal->left) : 0, &right));
+    TRY(lower_term_beside(lowering, literal->left, compares ? lower_types(lowering, literal->right) : 0,
+                          &left));
+    TRY(lower_term_beside(lowering, literal->right, compares ? lower_types(lowering, literal->left) : 0,
+                          &right));
     lowering->lifted = lifted;
     Match match = match_between(lowering, literal->left, literal->right);
     bool identity = literal->comparison == COMPARE_EQUAL && match == MATCH_IDENTICAL;
@@ -401,7 +416,8 @@ static bool spells_filter(const Literal *literal) {
 static Status lower_test_literal(Lowering *lowering, const Literal *literal) {
     if (literal->in_value_order) return lower_in_value_order(lowering, literal);
     if (literal_is_membership(literal)) return lower_membership(lowering, literal);
-    return spells_filter(literal) ? lower_filter(lowering, literal->left, true) : lower_comparison(lowering, literal);
+    return spells_filter(literal) ? lower_filter(lowering, literal->left, true)
+                                  : lower_comparison(lowering, literal);
 }
 
 static Status note_literal(Lowering *lowering, const Literal *literal, const Variable *arguments) {
@@ -458,7 +474,8 @@ Status lower_infer_types(Lowering *lowering, const Rulebook *rulebook) {
         TypeSet *types = ARENA_ARRAY(lowering->arena, TypeSet, atom->term_count);
         TRY_ALLOC(atoms[i] = types);
         for (uint32_t j = 0; j < atom->term_count; j++)
-            types[j] = present != NULL && moved->positions[j] < moved->arity ? present[moved->positions[j]] : TYPES_ALL;
+            types[j] = present != NULL && moved->positions[j] < moved->arity ? present[moved->positions[j]]
+                                                                             : TYPES_ALL;
     }
     if (lowering->moved != NULL) infer_variables(statement, atoms, lowering->variable_types);
     lowering->has_decimals = statement_meets_decimals(statement, atoms);

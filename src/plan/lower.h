@@ -10,11 +10,12 @@ enum { NO_VARIABLE = UINT16_MAX };
 /* What the alternatives of a watched query share. Their constants are lifted into parameters. */
 typedef struct {
     const Term *constants[PARAMETERS_MAX]; /* NULL for the twin (form.h) of the one before. */
-    uint64_t exact_lists; /* A bit for each list whose numbers are decimals. */
+    uint64_t exact_lists;                  /* A bit for each list whose numbers are decimals. */
     uint32_t lists[PARAMETERS_MAX]; /* The table of its items, for a parameter that is a list; else 0. */
 } Lifted;
 
-/* Where the columns of an atom's relation are now, if .rel alter has changed it since the atom was resolved. */
+/* Where the columns of an atom's relation are now, if .rel alter has changed it since the atom was resolved.
+ */
 typedef struct {
     uint32_t arity;      /* 0 if they have not moved. */
     uint32_t *positions; /* `arity` for one that is gone. */
@@ -28,7 +29,7 @@ typedef struct {
     Clause clause;
     LIST(Variable) merged_into; /* A union-find forest of the variables that were merged. */
     LIST(Variable) solution;    /* The body's variables in written order, which break ties in a ranking. */
-    Lifted *lifted;                      /* NULL while constants are to stay. */
+    Lifted *lifted;             /* NULL while constants are to stay. */
     Variable parameters[PARAMETERS_MAX]; /* 0 until the clause uses it, and then 1 more than its variable. */
     const MovedColumns *moved;           /* For each literal that is written; or NULL. */
     /* If not NULL, some of the form's constants stand for many values. Each of those has its variable here,
@@ -56,7 +57,8 @@ MUST_USE Status lower_body(Lowering *lowering, bool ranked, Variable **first_arg
 MUST_USE Status lower_finish(Lowering *lowering, TableSpec *table);
 
 MUST_USE Status lower_term(Lowering *lowering, const Term *term, Expr *out);
-/* The same for a term that meets a value of these types. If that may be a decimal, so are the term's literals. */
+/* The same for a term that meets a value of these types. If that may be a decimal, so are the term's
+ * literals. */
 MUST_USE Status lower_term_beside(Lowering *lowering, const Term *term, TypeSet other, Expr *out);
 static inline TypeSet lower_types(const Lowering *lowering, const Term *term) {
     return lowering->has_decimals ? term_types(term, lowering->variable_types) : 0;
@@ -91,15 +93,16 @@ bool needs_solutions(const Statement *statement);
 /* Adds the variables of a solution to the head of one alternative's clause, which is for this table. */
 MUST_USE Status lower_solution(Lowering *lowering, TableSpec *table);
 /* For a lowering of the whole statement, in place of its body. `leading` are the table's other columns. */
-MUST_USE Status lower_read_solutions(Lowering *lowering, uint32_t table, const Variable *leading, uint32_t count);
+MUST_USE Status lower_read_solutions(Lowering *lowering, uint32_t table, const Variable *leading,
+                                     uint32_t count);
 /* Of a relation that rules derive. */
 typedef struct {
     const Statement *schema; /* Or NULL. */
     const TypeSet *types;    /* Or NULL. */
 } HeadColumns;
 MUST_USE Status head_columns(const Rulebook *rulebook, const Definition *definition, HeadColumns *out);
-/* Adds the head's columns to those that the clause has, which become part of the group. A head that aggregates
- * makes the table do so. `is_shared`: other clauses fill it too. */
+/* Adds the head's columns to those that the clause has, which become part of the group. A head that
+ * aggregates makes the table do so. `is_shared`: other clauses fill it too. */
 MUST_USE Status lower_head(Lowering *lowering, HeadColumns columns, TableSpec *table, bool is_shared);
 /* The body and the head of a rule with no aggregate. */
 MUST_USE Status lower_plain_rule(Lowering *lowering, HeadColumns columns);

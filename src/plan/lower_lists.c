@@ -8,11 +8,15 @@ static Status add_list_table(LogicalPlan *logical, uint32_t arity, uint32_t *ind
     return ENTAIL_OK;
 }
 
-static Status add_items_clause(LogicalPlan *logical, uint32_t table, Clause clause, Expr list, bool is_exact) {
+static Status add_items_clause(LogicalPlan *logical, uint32_t table, Clause clause, Expr list,
+                               bool is_exact) {
     Arena *arena = &logical->arena;
     Variable item = (Variable)clause.variable_count++;
-    TRY_ALLOC(ARENA_PUSH(arena, clause.goals, (Goal){GOAL_ITEMS, .match = is_exact ? MATCH_EXACT : MATCH_ANY, .left = expr_variable(item), .right = list}) &&
-              ARENA_PUSH(arena, clause.head, item) && ARENA_PUSH(arena, logical_table(logical, table)->clauses, clause));
+    TRY_ALLOC(ARENA_PUSH(arena, clause.goals,
+                         (Goal){GOAL_ITEMS, .match = is_exact ? MATCH_EXACT : MATCH_ANY,
+                                .left = expr_variable(item), .right = list}) &&
+              ARENA_PUSH(arena, clause.head, item) &&
+              ARENA_PUSH(arena, logical_table(logical, table)->clauses, clause));
     return ENTAIL_OK;
 }
 
@@ -20,16 +24,19 @@ Status lower_lifted_lists(LogicalPlan *logical, const Lifted *lifted) {
     for (size_t i = 0; i < logical->parameters.count; i++) {
         Clause clause;
         if (lifted->lists[i] == 0) continue;
-        TRY(clause_of_table(&logical->arena, logical->parameters_table, (uint32_t)logical->parameters.count, &clause));
+        TRY(clause_of_table(&logical->arena, logical->parameters_table, (uint32_t)logical->parameters.count,
+                            &clause));
         clause.head.items[0] = (Variable)i;
         clause.head.count = 1;
-        TRY(add_items_clause(logical, lifted->lists[i], clause, expr_variable((Variable)i), (lifted->exact_lists >> i & 1) != 0));
+        TRY(add_items_clause(logical, lifted->lists[i], clause, expr_variable((Variable)i),
+                             (lifted->exact_lists >> i & 1) != 0));
     }
     return ENTAIL_OK;
 }
 
 /* Makes the goal read the list's table. For a parameter, `*list` is the variable of its first column. */
-static Status find_list_table(Lowering *lowering, const Term *constant, Match match, Goal *goal, Variable *list) {
+static Status find_list_table(Lowering *lowering, const Term *constant, Match match, Goal *goal,
+                              Variable *list) {
     LogicalPlan *logical = lowering->logical;
     size_t number = 0;
     TRY(lower_lift(lowering, constant, &number));
@@ -49,8 +56,8 @@ static Status find_list_table(Lowering *lowering, const Term *constant, Match ma
         if (lowering->form->constants[i] == constant) text = (Expr){.kind = EXPR_PARAMETER, .parameter = i};
     TRY(add_list_table(logical, goal->arity, &goal->table));
     /* A shape knows a table by its label. */
-    logical_table(logical, goal->table)->label = key_of_bytes(logical->store->key_seed, constant->constant.text.data,
-                                                              constant->constant.text.length);
+    logical_table(logical, goal->table)->label =
+        key_of_bytes(logical->store->key_seed, constant->constant.text.data, constant->constant.text.length);
     return add_items_clause(logical, goal->table, (Clause){0}, text, match == MATCH_EXACT);
 }
 
@@ -66,7 +73,8 @@ static Status lower_absence(Lowering *lowering, Expr value, Match match, const T
     Variable parameter = 0;
     TRY(find_list_table(lowering, list, match, &goal, &parameter));
     Pattern patterns[] = {{MATCH_IDENTICAL, expr_variable(parameter)}, {match, value}};
-    TRY_ALLOC(goal.patterns = arena_copy(lowering->arena, patterns + 2 - goal.arity, goal.arity * sizeof *patterns));
+    TRY_ALLOC(goal.patterns =
+                  arena_copy(lowering->arena, patterns + 2 - goal.arity, goal.arity * sizeof *patterns));
     return lower_goal(lowering, goal);
 }
 
@@ -79,7 +87,8 @@ static Status lower_items(Lowering *lowering, Variable item, Match match, const 
     }
     goal = (Goal){.kind = GOAL_ATOM};
     TRY(find_list_table(lowering, list, match, &goal, &arguments[0]));
-    TRY_ALLOC(goal.arguments = arena_copy(lowering->arena, arguments + 2 - goal.arity, goal.arity * sizeof *arguments));
+    TRY_ALLOC(goal.arguments =
+                  arena_copy(lowering->arena, arguments + 2 - goal.arity, goal.arity * sizeof *arguments));
     return lower_goal(lowering, goal);
 }
 

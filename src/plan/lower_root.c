@@ -29,7 +29,8 @@ typedef struct {
 static Status add_column(Lowering *lowering, Variable variable, TypeSet types) {
     LogicalPlan *logical = lowering->logical;
     if (types_have_decimal(types) && lowering->statement->kind == STATEMENT_QUERY)
-        TRY(table_note_decimal(lowering->arena, logical_table(logical, logical->rows_table), (uint32_t)lowering->clause.head.count));
+        TRY(table_note_decimal(lowering->arena, logical_table(logical, logical->rows_table),
+                               (uint32_t)lowering->clause.head.count));
     if (lowering->logical->as_json && lowering->logical->rows_table == ROOT_TABLE) {
         Expr sent = expr_variable(variable);
         TRY(lower_wrap(lowering, EXPR_AS_SENT, &sent));
@@ -65,9 +66,11 @@ static Status join_parameters(Lowering *lowering) {
     LogicalPlan *logical = lowering->logical;
     TRY(list_parameters(lowering));
     Goal goal = {GOAL_ATOM, .arity = (uint32_t)logical->parameters.count};
-    TRY_ALLOC(goal.arguments = arena_copy(lowering->arena, lowering->clause.head.items, goal.arity * sizeof(Variable)));
+    TRY_ALLOC(goal.arguments =
+                  arena_copy(lowering->arena, lowering->clause.head.items, goal.arity * sizeof(Variable)));
     if (logical->parameters_table == ROOT_TABLE)
-        TRY(table_add(logical, TABLE_STORED, "$watched", goal.arity, (Key){0, 0}, &logical->parameters_table));
+        TRY(table_add(logical, TABLE_STORED, "$watched", goal.arity, (Key){0, 0},
+                      &logical->parameters_table));
     goal.table = logical->parameters_table;
     return lower_goal(lowering, goal);
 }
@@ -104,7 +107,8 @@ static Status begin_clause(RootLowering *root, const Statement *statement, Lower
     lowering->lifted = logical->watched ? &root->lifted : NULL;
     lowering->form = logical->form;
     for (uint32_t i = 0; logical->form != NULL && i < logical->form->count; i++)
-        TRY(lower_variable_for(lowering, (Expr){.kind = EXPR_PARAMETER, .parameter = i}, &lowering->stand_ins[i]));
+        TRY(lower_variable_for(lowering, (Expr){.kind = EXPR_PARAMETER, .parameter = i},
+                               &lowering->stand_ins[i]));
     return ENTAIL_OK;
 }
 
@@ -132,7 +136,8 @@ static Status finish_alternative(const RootLowering *root, Alternative *alternat
         TRY(add_targets(root, lowering));
         ASSERT(alternative->first_arguments != NULL || leading_columns(root->statement) == 0);
         for (uint32_t i = 0; i < leading_columns(root->statement); i++)
-            TRY(add_column(lowering, alternative->first_arguments[i], atom_column_types(lowering->atom_types, 0, i)));
+            TRY(add_column(lowering, alternative->first_arguments[i],
+                           atom_column_types(lowering->atom_types, 0, i)));
         TRY(add_columns(lowering, &root->statement->head, NULL));
     }
     table->arity = (uint32_t)lowering->clause.head.count;
@@ -156,8 +161,9 @@ static Status lower_alternatives(RootLowering *root) {
     bool ranks = aggregate != NULL && aggregate_is_ranking(aggregate->aggregate.kind);
     Arena scratch FREED_BY(arena_free) = arena_make(logical->arena.memory);
     Alternative only;
-    Alternative *first =
-        statement->alternative_count > 0 ? ARENA_ARRAY(&scratch, Alternative, statement->alternative_count) : &only;
+    Alternative *first = statement->alternative_count > 0
+                             ? ARENA_ARRAY(&scratch, Alternative, statement->alternative_count)
+                             : &only;
     TRY_ALLOC(first);
     Alternative *end = first;
     EACH_ALTERNATIVE(body, statement) {
@@ -201,7 +207,8 @@ Status lower_root(LogicalPlan *logical, const Statement *statement, Error *err) 
         TRY(table_add(logical, TABLE_UNION, "$rows", 0, (Key){0, LABEL_ROWS}, &logical->rows_table));
     logical->body_table = logical->rows_table;
     if (needs_solutions(statement))
-        TRY(table_add(logical, TABLE_UNION, "$solutions", 0, (Key){0, LABEL_SOLUTIONS}, &logical->body_table));
+        TRY(table_add(logical, TABLE_UNION, "$solutions", 0, (Key){0, LABEL_SOLUTIONS},
+                      &logical->body_table));
     RootLowering root = {logical, statement, .err = err};
     TRY(lower_alternatives(&root));
     if (logical->rows_table != ROOT_TABLE) TRY(lower_answer(logical, is_page ? statement : NULL, err));
@@ -214,7 +221,8 @@ static Status follow_atom(const RootLowering *root, const Literal *literal, Move
     const Heading *now = NULL;
     Arena *arena = &root->logical->arena;
     TRY(root->rulebook->heading(root->rulebook->context, arena, atom->relation, &now));
-    if (now == NULL || (atom->named == NULL && now->alterations <= atom->heading->alterations)) return ENTAIL_OK;
+    if (now == NULL || (atom->named == NULL && now->alterations <= atom->heading->alterations))
+        return ENTAIL_OK;
     TRY_ALLOC(out->positions = ARENA_ARRAY(arena, uint32_t, atom->term_count));
     /* A relation that was dropped and declared again has no history. */
     bool is_remade = now->alterations == 0;
@@ -222,12 +230,14 @@ static Status follow_atom(const RootLowering *root, const Literal *literal, Move
     bool has_moved = now->count != atom->term_count;
     for (uint32_t i = 0; i < atom->term_count; i++) {
         out->positions[i] = heading_find(now->origins, now->count, atom->heading->origins[i]);
-        if (out->positions[i] == now->count && is_remade) out->positions[i] = heading_find(now->names, now->count, atom->heading->names[i]);
+        if (out->positions[i] == now->count && is_remade)
+            out->positions[i] = heading_find(now->names, now->count, atom->heading->names[i]);
         has_moved |= out->positions[i] != i;
         bool is_shown = literal == root->statement->body && i < leading_columns(root->statement);
         if (out->positions[i] == now->count && (is_shown || atom->terms[i].kind != TERM_WILDCARD))
-            return error_set(root->err, ENTAIL_VALIDATION, "'%s' no longer has the column '%s', which the query reads",
-                             atom->relation, atom->heading->names[i]);
+            return error_set(root->err, ENTAIL_VALIDATION,
+                             "'%s' no longer has the column '%s', which the query reads", atom->relation,
+                             atom->heading->names[i]);
     }
     out->arity = has_moved ? now->count : 0;
     return ENTAIL_OK;
@@ -238,7 +248,8 @@ static Status follow_headings(RootLowering *root) {
     MovedColumns *moved = NULL;
     for (uint32_t i = 0; root->rulebook->heading != NULL && i < statement->body_count; i++) {
         if (statement->body[i].atom.heading == NULL) continue;
-        if (moved == NULL) TRY_ALLOC(moved = ARENA_ARRAY(&root->logical->arena, MovedColumns, statement->body_count));
+        if (moved == NULL)
+            TRY_ALLOC(moved = ARENA_ARRAY(&root->logical->arena, MovedColumns, statement->body_count));
         TRY(follow_atom(root, &statement->body[i], &moved[i]));
         if (moved[i].arity != 0) root->moved = moved;
     }
@@ -259,7 +270,8 @@ static Status depends_on_types(const RootLowering *root, bool *out) {
     EACH(target, root->statement->targets, root->statement->target_count, const Target) {
         const TypeSet *types = NULL;
         TRY(find_target_types(root, target, &types));
-        for (uint32_t i = 0; types != NULL && i < target->atom.term_count; i++) met |= types[i] & TYPES_DECIMAL;
+        for (uint32_t i = 0; types != NULL && i < target->atom.term_count; i++)
+            met |= types[i] & TYPES_DECIMAL;
     }
     *out = (met & (TYPES_KNOWN_FLOAT | TYPES_DECIMAL)) != 0;
     return ENTAIL_OK;

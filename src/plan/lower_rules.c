@@ -21,13 +21,16 @@ static TypeSet types_of_column(const Head *head, uint32_t column) {
 Status head_columns(const Rulebook *rulebook, const Definition *definition, HeadColumns *out) {
     const Statement *rule = definition->clauses.items[0];
     *out = (HeadColumns){definition->schema, NULL};
-    return rulebook->column_types != NULL ? rulebook->column_types(rulebook->context, rule->name, rule->arity, &out->types) : ENTAIL_OK;
+    return rulebook->column_types != NULL
+               ? rulebook->column_types(rulebook->context, rule->name, rule->arity, &out->types)
+               : ENTAIL_OK;
 }
 
 /* Where the column, or the term itself, may be a decimal, so are its other numbers. */
 static Status lower_for_column(Lowering *lowering, const Term *term, TypeSet column, Expr *out) {
     TRY(lower_term_beside(lowering, term, column, out));
-    bool converts = types_have_decimal(column | lower_types(lowering, term)) && (term_types(term, lowering->variable_types) & TYPES_NUMBER) != 0;
+    bool converts = types_have_decimal(column | lower_types(lowering, term)) &&
+                    (term_types(term, lowering->variable_types) & TYPES_NUMBER) != 0;
     return converts ? lower_wrap(lowering, EXPR_AS_DECIMAL, out) : ENTAIL_OK;
 }
 
@@ -35,7 +38,8 @@ static Status lower_for_column(Lowering *lowering, const Term *term, TypeSet col
 static Status variable_for_column(Head *head, const Term *term, uint32_t column, Variable *out) {
     Expr value = {0};
     TRY(lower_for_column(head->lowering, term, types_of_column(head, column), &value));
-    if (is_float_column(head, column) && (term_types(term, head->lowering->variable_types) & (TYPES_INT | TYPES_DECIMAL)) != 0)
+    if (is_float_column(head, column) &&
+        (term_types(term, head->lowering->variable_types) & (TYPES_INT | TYPES_DECIMAL)) != 0)
         TRY(lower_wrap(head->lowering, EXPR_AS_FLOAT, &value));
     return lower_variable_for(head->lowering, value, out);
 }
@@ -89,15 +93,19 @@ static Status lower_aggregate(Head *head, const Term *term, uint32_t column) {
     bool counts_all = term->operands->kind == TERM_WILDCARD;
     bool picks = kind == AGGREGATE_MIN || kind == AGGREGATE_MAX;
     Output *output = &head->table->outputs[column];
-    *output =
-        (Output){.aggregated = true, .aggregate = kind, .as_float = !picks && is_float_column(head, column), .as_decimal = !picks && types_have_decimal(types_of_column(head, column))};
+    *output = (Output){.aggregated = true,
+                       .aggregate = kind,
+                       .as_float = !picks && is_float_column(head, column),
+                       .as_decimal = !picks && types_have_decimal(types_of_column(head, column))};
     if (kind == AGGREGATE_MEDIAN || kind == AGGREGATE_PERCENTILE)
         output->millionths = (uint32_t)(term->aggregate.bound * 1e6 + 0.5);
     if (counts_all && !head->is_shared) return ENTAIL_OK;
     output->skips_null = kind == AGGREGATE_COUNT;
     Variable variable = 0;
     Expr value = expr_constant(VALUE_TRUE);
-    if (!counts_all && !picks) TRY(lower_for_column(head->lowering, term->operands, output_sums(output) ? types_of_column(head, column) : 0, &value));
+    if (!counts_all && !picks)
+        TRY(lower_for_column(head->lowering, term->operands,
+                             output_sums(output) ? types_of_column(head, column) : 0, &value));
     if (kind == AGGREGATE_COUNT_DISTINCT && types_have_decimal(lower_types(head->lowering, term->operands)))
         TRY(lower_wrap(head->lowering, EXPR_TRIMMED, &value));
     TRY(picks ? variable_for_column(head, term->operands, column, &variable)
@@ -117,7 +125,8 @@ static Status lower_aggregating_head(Head *head, const Atom *atom) {
         if (term->kind == TERM_AGGREGATE) continue;
         table->outputs[column].input = (uint32_t)head->lowering->clause.head.count;
         TRY(add_column(head, term, column));
-        if (types_have_decimal(head->columns.types != NULL ? types_of_column(head, column) : lower_types(head->lowering, term)))
+        if (types_have_decimal(head->columns.types != NULL ? types_of_column(head, column)
+                                                           : lower_types(head->lowering, term)))
             TRY(table_note_decimal(head->lowering->arena, table, column));
     }
     table->group_width = (uint32_t)head->lowering->clause.head.count;
@@ -155,8 +164,8 @@ static bool ranks(const Statement *statement) {
 Status lower_head(Lowering *lowering, HeadColumns columns, TableSpec *table, bool is_shared) {
     const Term *aggregate = rule_aggregate(lowering->statement);
     bool is_plain = aggregate == NULL || aggregate->aggregate.kind == AGGREGATE_WITHIN_RADIUS;
-    return (is_plain ? lower_plain_head : lower_aggregating_head)(&(Head){lowering, columns, table, is_shared},
-                                                                  &lowering->statement->head);
+    return (is_plain ? lower_plain_head : lower_aggregating_head)(
+        &(Head){lowering, columns, table, is_shared}, &lowering->statement->head);
 }
 
 bool needs_solutions(const Statement *statement) {
@@ -167,8 +176,10 @@ bool needs_solutions(const Statement *statement) {
 /* An optional atom that has no match gives its wildcards no value. */
 static bool lacks_wildcard(const Statement *alternative, uint32_t variable) {
     EACH_LITERAL(literal, alternative)
-        EACH(term, literal->atom.terms, literal->kind == LITERAL_NEGATION ? literal->atom.term_count : 0, const Term)
-            if (term->kind == TERM_WILDCARD && term->variable == variable) return alternative->variables[variable] == NULL;
+        EACH(term, literal->atom.terms, literal->kind == LITERAL_NEGATION ? literal->atom.term_count : 0,
+             const Term)
+            if (term->kind == TERM_WILDCARD && term->variable == variable)
+                return alternative->variables[variable] == NULL;
     return false;
 }
 
@@ -187,14 +198,16 @@ Status lower_solution(Lowering *lowering, TableSpec *table) {
         TRY(lower_add_to_head(lowering, none));
     }
     if (lowering->clause.head.count <= ARITY_MAX) return ENTAIL_OK;
-    return error_set(lowering->err, ENTAIL_VALIDATION,
-                     "The statement at line %u aggregates over 'or' or 'optional', and may then read at most %d columns",
-                     alternative->place.line, ARITY_MAX);
+    return error_set(
+        lowering->err, ENTAIL_VALIDATION,
+        "The statement at line %u aggregates over 'or' or 'optional', and may then read at most %d columns",
+        alternative->place.line, ARITY_MAX);
 }
 
 static Status list_solution(Lowering *lowering, const Term *terms, uint32_t count) {
     EACH(term, terms, count, const Term) {
-        if ((term->kind == TERM_VARIABLE || term->kind == TERM_WILDCARD) && lowering->statement->in_solution[term->variable])
+        if ((term->kind == TERM_VARIABLE || term->kind == TERM_WILDCARD) &&
+            lowering->statement->in_solution[term->variable])
             TRY_ALLOC(ARENA_PUSH(lowering->arena, lowering->solution, (Variable)term->variable));
         TRY(list_solution(lowering, term->operands, term->operand_count));
     }
@@ -229,7 +242,8 @@ static Status lower_through_solutions(LogicalPlan *logical, const Rulebook *rule
                                       Head head, Error *err) {
     Lowering lowering;
     uint32_t index = 0;
-    TRY(table_add(logical, TABLE_UNION, head.table->name, 0, stored_key(logical->store, "$solutions", 0), &index));
+    TRY(table_add(logical, TABLE_UNION, head.table->name, 0, stored_key(logical->store, "$solutions", 0),
+                  &index));
     TableSpec *solutions = logical_table(logical, index);
     EACH_ALTERNATIVE(alternative, rule) {
         TRY(lower_begin(&lowering, logical, rulebook, alternative, err));
@@ -280,7 +294,8 @@ Status lower_rules(LogicalPlan *logical, const Rulebook *rulebook, const Definit
     HeadColumns columns;
     TRY(head_columns(rulebook, definition, &columns));
     for (uint32_t i = 0; columns.types != NULL && i < rules[0]->arity; i++)
-        if (types_have_decimal(columns.types[i])) TRY(table_note_decimal(&logical->arena, logical_table(logical, relation), i));
+        if (types_have_decimal(columns.types[i]))
+            TRY(table_note_decimal(&logical->arena, logical_table(logical, relation), i));
     TRY(lower_families(logical, rulebook, definition, relation, lowered, err));
     for (size_t first = 0; first < count; first++) {
         if (lowered[first]) continue;

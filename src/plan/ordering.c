@@ -22,14 +22,16 @@ Status ordering_of(Arena *arena, const Statement *query, Ordering *out) {
     *out = (Ordering){.width = query_width(query)};
     uint32_t column = query_leading_columns(query);
     EACH(term, query->head.terms, query->head.term_count, const Term) {
-        if (term->sort != SORT_NONE) TRY(add_key(arena, out, (SortKey){column, term->sort == SORT_DESCENDING}));
+        if (term->sort != SORT_NONE)
+            TRY(add_key(arena, out, (SortKey){column, term->sort == SORT_DESCENDING}));
         column += term_columns(term);
     }
     EACH_LITERAL(literal, query) {
         for (uint32_t i = 0; literal->kind == LITERAL_ATOM && i < atom_written_count(&literal->atom); i++) {
             const Term *term = atom_written_term(&literal->atom, i);
             if (term->sort == SORT_NONE) continue;
-            TRY(add_key(arena, out, (SortKey){query_column_of(query, term->variable), term->sort == SORT_DESCENDING}));
+            TRY(add_key(arena, out,
+                        (SortKey){query_column_of(query, term->variable), term->sort == SORT_DESCENDING}));
         }
     }
     return ENTAIL_OK;

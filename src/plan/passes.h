@@ -13,8 +13,8 @@ MUST_USE Status expand_relations(LogicalPlan *logical, const LogicalOptions *opt
 
 /* lower_root.c */
 MUST_USE Status lower_root(LogicalPlan *logical, const Statement *statement, Error *err);
-/* A shape must not depend on the catalog, so the root is first lowered without it. This lowers it again if the
- * types change the result, or the columns of a relation have moved. */
+/* A shape must not depend on the catalog, so the root is first lowered without it. This lowers it again if
+ * the types change the result, or the columns of a relation have moved. */
 MUST_USE Status lower_root_again(LogicalPlan *logical, const Rulebook *rulebook, Error *err);
 
 /* lower_rules.c: gives a relation its clauses. Clauses with the same aggregates share one helper table. */

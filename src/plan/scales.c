@@ -1,6 +1,7 @@
 /* Makes decimals that differ only in scale count as one value in derived rows, though their words differ.
  *
- *   - An aggregate groups by the trimmed value, in a hidden column, and shows the greatest scale of the group.
+ *   - An aggregate groups by the trimmed value, in a hidden column, and shows the greatest scale of the
+ * group.
  *   - A recursion trims what it derives.
  *   - Any other table that could hold two such rows leaves out the one that sorts first:
  *
@@ -22,8 +23,9 @@ Status table_note_decimal(Arena *arena, TableSpec *table, uint32_t column) {
 static Status trim_head(Arena *arena, Clause *clause, uint32_t position) {
     Expr value = expr_variable(clause->head.items[position]);
     clause->head.items[position] = (Variable)clause->variable_count++;
-    Goal goal = {GOAL_BIND, .left = expr_variable(clause->head.items[position]),
-                 .right = {EXPR_TRIMMED, .operand_count = 1, .operands = arena_copy(arena, &value, sizeof value)}};
+    Goal goal = {
+        GOAL_BIND, .left = expr_variable(clause->head.items[position]),
+        .right = {EXPR_TRIMMED, .operand_count = 1, .operands = arena_copy(arena, &value, sizeof value)}};
     TRY_ALLOC(goal.right.operands && ARENA_PUSH(arena, clause->goals, goal));
     return ENTAIL_OK;
 }
@@ -47,7 +49,8 @@ static Status trim_in_place(LogicalPlan *logical, const TableSpec *table) {
 /* Moves the table's definition to a new one, and makes it read that. The new one may have more columns. */
 static Status move_inward(LogicalPlan *logical, TableSpec *outer, uint32_t hidden, uint32_t *index) {
     Clause reader;
-    TRY(table_add(logical, TABLE_UNION, outer->name, 0, key_with(logical->store, outer->label, LABEL_INNER), index));
+    TRY(table_add(logical, TABLE_UNION, outer->name, 0, key_with(logical->store, outer->label, LABEL_INNER),
+                  index));
     TableSpec *inner = logical_table(logical, *index);
     Key label = inner->label;
     *inner = *outer;
@@ -56,8 +59,13 @@ static Status move_inward(LogicalPlan *logical, TableSpec *outer, uint32_t hidde
     inner->arity += inner->hidden_columns = hidden;
     TRY(clause_of_table(&logical->arena, *index, inner->arity, &reader));
     reader.head.count = outer->arity;
-    *outer = (TableSpec){TABLE_UNION, outer->name, outer->arity, outer->label, .original = outer->original,
-                         .source = outer->source, .decimals = outer->decimals};
+    *outer = (TableSpec){TABLE_UNION,
+                         outer->name,
+                         outer->arity,
+                         outer->label,
+                         .original = outer->original,
+                         .source = outer->source,
+                         .decimals = outer->decimals};
     TRY_ALLOC(ARENA_PUSH(&logical->arena, outer->clauses, reader));
     return ENTAIL_OK;
 }
@@ -97,7 +105,8 @@ static bool expr_is_identical(const Expr *expr, const Likeness *variables) {
 static bool has_one_row(const TableSpec *table, const Goal *atom, const Likeness *variables) {
     bool by_key = table->key_count > 0;
     bool by_row = true;
-    for (uint32_t i = 0; i < table->key_count; i++) by_key &= variables[atom->arguments[table->key_columns[i]]] != MAY_DIFFER;
+    for (uint32_t i = 0; i < table->key_count; i++)
+        by_key &= variables[atom->arguments[table->key_columns[i]]] != MAY_DIFFER;
     for (uint32_t i = 0; i < atom->arity; i++) by_row &= variables[atom->arguments[i]] != MAY_DIFFER;
     return by_key || by_row;
 }
@@ -111,13 +120,16 @@ static bool liken(Likeness *variable, Likeness least) {
 static bool follow_goal(const LogicalPlan *logical, const Goal *goal, Likeness *variables) {
     bool changed = false;
     if (goal->kind == GOAL_ATOM && has_one_row(logical_table(logical, goal->table), goal, variables))
-        for (uint32_t i = 0; i < goal->arity; i++) changed |= liken(&variables[goal->arguments[i]], IDENTICAL);
-    bool equates = goal->kind == GOAL_BIND || (goal->kind == GOAL_TEST && goal->comparison == COMPARE_EQUAL &&
-                                               goal->match != MATCH_CLOSE && goal->left.kind == EXPR_VARIABLE);
+        for (uint32_t i = 0; i < goal->arity; i++)
+            changed |= liken(&variables[goal->arguments[i]], IDENTICAL);
+    bool equates =
+        goal->kind == GOAL_BIND || (goal->kind == GOAL_TEST && goal->comparison == COMPARE_EQUAL &&
+                                    goal->match != MATCH_CLOSE && goal->left.kind == EXPR_VARIABLE);
     if (equates && expr_is_identical(&goal->right, variables))
         changed |= liken(&variables[goal->left.variable], goal->kind == GOAL_BIND ? IDENTICAL : EQUAL);
     /* What is sent is the decimal itself. */
-    if (goal->kind == GOAL_BIND && goal->right.kind == EXPR_AS_SENT && goal->right.operands->kind == EXPR_VARIABLE)
+    if (goal->kind == GOAL_BIND && goal->right.kind == EXPR_AS_SENT &&
+        goal->right.operands->kind == EXPR_VARIABLE)
         changed |= liken(&variables[goal->right.operands->variable], variables[goal->left.variable]);
     return changed;
 }
@@ -162,9 +174,11 @@ static Status merge_equal_rows(LogicalPlan *logical, TableSpec *table) {
     uint32_t all = 0;
     uint32_t beaten = 0;
     TRY(move_inward(logical, table, 0, &all));
-    TRY(table_add(logical, TABLE_UNION, "$scales", table->arity, key_with(logical->store, table->label, LABEL_BEATEN), &beaten));
+    TRY(table_add(logical, TABLE_UNION, "$scales", table->arity,
+                  key_with(logical->store, table->label, LABEL_BEATEN), &beaten));
     for (size_t i = 0; i < table->decimals.count; i++)
-        TRY(add_beating_clause(&logical->arena, logical_table(logical, all), i, logical_table(logical, beaten)));
+        TRY(add_beating_clause(&logical->arena, logical_table(logical, all), i,
+                               logical_table(logical, beaten)));
     return clause_leave_out(&logical->arena, beaten, table->clauses.items);
 }
 

@@ -65,7 +65,8 @@ static Status inline_body(LogicalPlan *logical, TableSpec *page) {
     EACH_ITEM(body, rows->clauses, const Clause) {
         Clause clause;
         TRY(clause_copy(&logical->arena, body, &clause));
-        for (size_t i = 0; i < own.head.count; i++) clause.head.items[i] = body->head.items[own.head.items[i]];
+        for (size_t i = 0; i < own.head.count; i++)
+            clause.head.items[i] = body->head.items[own.head.items[i]];
         TRY_ALLOC(ARENA_PUSH(&logical->arena, page->clauses, clause));
     }
     page->refills = page->is_body = true;
@@ -80,7 +81,8 @@ static Status tests_existence_by_comparison(LogicalPlan *logical, const Clause *
     EACH_ITEM(variable, clause->head, const Variable) is_wanted[*variable] = true;
     EACH_ITEM(goal, clause->goals, const Goal) {
         if (goal->kind == GOAL_ATOM) goal_count_variables(goal, joins);
-        if (goal->kind == GOAL_ITEMS || (goal->kind == GOAL_BIND && goal->right.operand_count > 0)) goal_mark_variables(goal, is_wanted);
+        if (goal->kind == GOAL_ITEMS || (goal->kind == GOAL_BIND && goal->right.operand_count > 0))
+            goal_mark_variables(goal, is_wanted);
     }
     EACH_ITEM(goal, clause->goals, const Goal) {
         /* The clock has one row, and an aggregate one for each group. */
@@ -121,7 +123,8 @@ static bool follow_key(const LogicalPlan *logical, const Goal *goal, bool *flags
     const TableSpec *table = goal->kind == GOAL_ATOM ? logical_table(logical, goal->table) : NULL;
     bool has_key = table != NULL && table->key_count > 0;
     bool grows = false;
-    for (uint32_t i = 0; has_key && i < table->key_count; i++) has_key = flags[goal->arguments[table->key_columns[i]]];
+    for (uint32_t i = 0; has_key && i < table->key_count; i++)
+        has_key = flags[goal->arguments[table->key_columns[i]]];
     for (uint32_t i = 0; has_key && i < goal->arity; i++) {
         grows |= !flags[goal->arguments[i]];
         flags[goal->arguments[i]] = true;
@@ -142,7 +145,8 @@ static Status gives_row_for_each(LogicalPlan *logical, const Clause *clause, boo
     }
     EACH_ITEM(goal, clause->goals, const Goal) {
         *out &= goal->kind != GOAL_SEARCH && goal->kind != GOAL_ITEMS;
-        for (uint32_t i = 0; goal->kind == GOAL_ATOM && i < goal->arity; i++) *out &= is_column[goal->arguments[i]];
+        for (uint32_t i = 0; goal->kind == GOAL_ATOM && i < goal->arity; i++)
+            *out &= is_column[goal->arguments[i]];
     }
     return ENTAIL_OK;
 }

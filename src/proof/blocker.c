@@ -142,7 +142,8 @@ static bool matches_by_value(const StagedClause *staged, uint32_t position, uint
 
 /* A wildcard of a positive atom has a value, and one of a negation has none. */
 static bool is_pinned(const WhyNot *why_not, uint32_t position, const Term *term) {
-    bool has_value = term->kind == TERM_WILDCARD ? why_not->staged.rule->body[position].kind == LITERAL_ATOM : term->kind == TERM_VARIABLE;
+    bool has_value = term->kind == TERM_WILDCARD ? why_not->staged.rule->body[position].kind == LITERAL_ATOM
+                                                 : term->kind == TERM_VARIABLE;
     return has_value && why_not->known[term->variable];
 }
 
@@ -158,7 +159,8 @@ static uint32_t count_mismatches(const void *context, const Value *row) {
     uint32_t mismatches = 0;
     for (uint32_t i = 0; i < sought->atom->term_count; i++) {
         const Term *term = &sought->atom->terms[i];
-        if (is_pinned(sought->why_not, sought->position, term) && row[i] != sought->why_not->values[term->variable])
+        if (is_pinned(sought->why_not, sought->position, term) &&
+            row[i] != sought->why_not->values[term->variable])
             mismatches += matches_by_value(&sought->why_not->staged, sought->position, i) ? 1 : ARITY_MAX + 1;
     }
     return mismatches;
@@ -173,7 +175,8 @@ static Status find_match(WhyNot *why_not, uint32_t position, const Atom *atom, c
     TRY_ALLOC(body && terms);
     for (uint32_t i = 0; i < atom->term_count; i++) {
         const Term *term = &atom->terms[i];
-        terms[i] = is_pinned(why_not, position, term) ? term_of_value(why_not->values[term->variable]) : *term;
+        terms[i] =
+            is_pinned(why_not, position, term) ? term_of_value(why_not->values[term->variable]) : *term;
         /* That of an optional atom with no match has the number of a variable. */
         if (terms[i].kind == TERM_WILDCARD) terms[i].variable = why_not->rule->variable_count + i;
     }
@@ -200,7 +203,8 @@ static Status add_premise(WhyNot *why_not, const Stage *stage) {
     for (uint32_t i = 0; i < atom->term_count; i++) {
         TRY(compute(why_not, atom->terms[i], &row[i]));
         may_differ |= matches_by_value(&why_not->staged, stage->position, i) ||
-            (atom_column_types(why_not->staged.atom_types, stage->position, i) & (TYPES_KNOWN_FLOAT | TYPES_DECIMAL)) != 0;
+                      (atom_column_types(why_not->staged.atom_types, stage->position, i) &
+                       (TYPES_KNOWN_FLOAT | TYPES_DECIMAL)) != 0;
     }
     if (may_differ) TRY(find_match(why_not, stage->position, atom, &match));
     if (match != NULL) words_copy(row, match, atom->term_count);
@@ -305,7 +309,9 @@ static Status keep_side(WhyNot *why_not, const Term *side, Bytes *out) {
     Prover *prover = why_not->prover;
     bool is_list = side->kind == TERM_ITEMS;
     Value value = 0;
-    if ((is_list && side->item_types != 0) || (side->kind == TERM_VARIABLE && side->variable < why_not->rule->variable_count && !why_not->known[side->variable])) {
+    if ((is_list && side->item_types != 0) ||
+        (side->kind == TERM_VARIABLE && side->variable < why_not->rule->variable_count &&
+         !why_not->known[side->variable])) {
         unparse_term(&prover->text, why_not->rule, side);
     } else {
         TRY(compute(why_not, is_list ? *side->operands : *side, &value));
@@ -410,8 +416,8 @@ static bool repeats_blocker(const ProofNode *missing, size_t first, const ProofN
     const Blocker *own = blocker_of(clause);
     for (size_t i = first; i < missing->children.count; i++) {
         const Blocker *other = blocker_of(missing->children.items[i]);
-        if (other->kind == own->kind && other->position == own->position && bytes_equal(other->text, own->text) &&
-            bytes_equal(other->reason, own->reason))
+        if (other->kind == own->kind && other->position == own->position &&
+            bytes_equal(other->text, own->text) && bytes_equal(other->reason, own->reason))
             return true;
     }
     return false;
@@ -426,7 +432,8 @@ Status blockers_add(Prover *prover, ProofNode *missing, const Statement *rule, s
         node->clause_index = clause_index;
         WhyNot why_not = {.prover = prover, .rule = alternative, .clause_index = clause_index, .node = node};
         TRY(find_blocker(&why_not));
-        if (!why_not.stops_at_optional && !repeats_blocker(missing, before, node)) TRY(node_add_child(prover, missing, node));
+        if (!why_not.stops_at_optional && !repeats_blocker(missing, before, node))
+            TRY(node_add_child(prover, missing, node));
     }
     return missing->children.count > before ? ENTAIL_OK : node_add_child(prover, missing, node);
 }

@@ -1,6 +1,6 @@
 /* The inputs of an aggregate's row. An input is a solution of one of its clauses, shown as the rows of the
- * positive atoms, one after the other. They come by clause and then in value order, but those that give a min,
- * a max or a percentile come first. */
+ * positive atoms, one after the other. They come by clause and then in value order, but those that give a
+ * min, a max or a percentile come first. */
 #include "lang/unparse.h"
 #include "proof/prover.h"
 

@@ -68,8 +68,8 @@ static void write_search(const Prover *prover, Buffer *out, const ProofNode *nod
 
 static void write_tagged_values(Buffer *out, const Value *values, size_t count) {
     static const char *const tags[] = {
-        [TYPE_NULL] = "Null",          [TYPE_BOOL] = "Bool",     [TYPE_INT] = "Int64",
-        [TYPE_FLOAT] = "Float64",      [TYPE_STRING] = "String", [TYPE_VECTOR] = "Vector",
+        [TYPE_NULL] = "Null",          [TYPE_BOOL] = "Bool",       [TYPE_INT] = "Int64",
+        [TYPE_FLOAT] = "Float64",      [TYPE_STRING] = "String",   [TYPE_VECTOR] = "Vector",
         [TYPE_QVECTOR] = "VectorInt8", [TYPE_DECIMAL] = "Decimal",
     };
     buffer_byte(out, '[');

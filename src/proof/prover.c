@@ -248,7 +248,8 @@ static Status explain_missing(Prover *prover, uint32_t arity, ProofNode **out) {
 
     Definition definition = {0};
     TRY(describe(prover, &prover->arena, atom->relation, arity, &definition));
-    for (size_t i = 0; i < definition.clauses.count; i++) TRY(blockers_add(prover, root, definition.clauses.items[i], i));
+    for (size_t i = 0; i < definition.clauses.count; i++)
+        TRY(blockers_add(prover, root, definition.clauses.items[i], i));
     return ENTAIL_OK;
 }
 

@@ -53,7 +53,7 @@ typedef struct ProofNode {
     const Value *values;
     uint32_t value_count;
     const Heading *heading; /* If an atom that led here names its columns. */
-    Bytes rule; /* Empty if it has none, and then it has no bindings. */
+    Bytes rule;             /* Empty if it has none, and then it has no bindings. */
     LIST(Binding) bindings;
     LIST(struct ProofNode *) children;
     union {
@@ -65,7 +65,7 @@ typedef struct ProofNode {
     };
 
     size_t clause_index; /* Of a clause that .why_not examined. */
-    bool unexpanded; /* A derived row of `table`, whose kind and children are not yet known. */
+    bool unexpanded;     /* A derived row of `table`, whose kind and children are not yet known. */
     uint32_t table;
 
     /* Its place in the tree that was laid out last. Its depth is that of the shortest way to it. */

@@ -17,7 +17,8 @@ void write_conclusion(Buffer *out, const ProofNode *node) {
 
 static void write_step(Buffer *out, const ProofNode *node) {
     if (node->kind == NODE_NEGATION) {
-        buffer_printf(out, node->heading != NULL ? "no %.*s{%.*s}" : "no %.*s(%.*s)", BYTES_ARG(node->relation), BYTES_ARG(node->pattern));
+        buffer_printf(out, node->heading != NULL ? "no %.*s{%.*s}" : "no %.*s(%.*s)",
+                      BYTES_ARG(node->relation), BYTES_ARG(node->pattern));
         return;
     }
     write_conclusion(out, node);

@@ -36,7 +36,8 @@ static Status node_of_atom(Prover *prover, const Goal *goal, const Value *variab
     return node_of_row(prover, goal->table, row, out);
 }
 
-static Status node_of_negation(Prover *prover, const Goal *goal, const Atom *atom, const Value *variables, ProofNode **out) {
+static Status node_of_negation(Prover *prover, const Goal *goal, const Atom *atom, const Value *variables,
+                               ProofNode **out) {
     Value bound[ARITY_MAX];
     uint32_t count = 0;
     for (uint32_t i = 0; i < goal->arity; i++) {
@@ -89,7 +90,8 @@ static Status take_solution(void *context, const Clause *clause, const Value *va
 }
 
 /* Those of an alternative that gives the solution. */
-static Status add_premises_of_solution(Prover *prover, ProofNode *node, const Goal *goal, const Value *variables) {
+static Status add_premises_of_solution(Prover *prover, ProofNode *node, const Goal *goal,
+                                       const Value *variables) {
     Value row[ARITY_MAX];
     uint32_t table = goal->table;
     for (uint32_t i = 0; i < goal->arity; i++) row[i] = variables[goal->arguments[i]];
@@ -98,7 +100,8 @@ static Status add_premises_of_solution(Prover *prover, ProofNode *node, const Go
 }
 
 Status why_add_premises(Prover *prover, ProofNode *node, const Clause *clause, const Value *variables) {
-    if (clause->reads_solutions) return add_premises_of_solution(prover, node, clause->goals.items, variables);
+    if (clause->reads_solutions)
+        return add_premises_of_solution(prover, node, clause->goals.items, variables);
     AtomWalk walk = {0};
     for (const Goal *goal; (goal = why_next_atom(clause, &walk)) != NULL;) {
         const Atom *atom = &clause->rule->body[walk.literal - 1].atom;

@@ -60,7 +60,9 @@ static bool is_long_decimal(Bytes text, const JsonNumber *number) {
     char shortest[FLOAT_TEXT_BYTES_MAX];
     bool marks_whole = text.length > 2 && memcmp(text.data + text.length - 2, "e0", 2) == 0;
     return decimal_parse(text, &decimal) &&
-           (marks_whole || (number->is_whole_text ? fabs(number->real) > 0x1p64 : text.length > float_format(number->real, FLOAT_MARKED, shortest) + 1));
+           (marks_whole ||
+            (number->is_whole_text ? fabs(number->real) > 0x1p64
+                                   : text.length > float_format(number->real, FLOAT_MARKED, shortest) + 1));
 }
 
 static Status read_bare_number(const Reader *reader, const Json *value, Datum *out) {

@@ -235,7 +235,8 @@ static void write_columns(Buffer *out, const Answer *answer) {
     bool has_any = answer->decimals != NULL;
     size_t count = 0;
     encode_texts(out, "columns", answer->columns, answer->column_count);
-    for (size_t i = 0; answer->values != NULL && i < answer->row_count * answer->column_count; i++) has_any |= value_is_decimal(answer->values[i]);
+    for (size_t i = 0; answer->values != NULL && i < answer->row_count * answer->column_count; i++)
+        has_any |= value_is_decimal(answer->values[i]);
     for (size_t column = 0; has_any && column < answer->column_count; column++) {
         if (!column_has_decimals(answer, column)) continue;
         buffer_text(out, count++ == 0 ? ",\"decimal_columns\":[" : ",");

@@ -43,7 +43,8 @@ StoredIndexes stored_indexes(const Store *store, const Tree *roots, const Relati
 }
 
 Tree stored_by_key(const WorkingRoots *working, const Relation *relation, uint8_t *columns) {
-    StoredRelation stored = {.key = relation_setting(relation, SETTING_KEY), .arity = relation->arity, .key_leads = true};
+    StoredRelation stored = {
+        .key = relation_setting(relation, SETTING_KEY), .arity = relation->arity, .key_leads = true};
     put_key_first(&stored);
     memcpy(columns, stored.key_first, relation->arity);
     return stored.key_leads ? stored_rows(working->store, &working->roots, relation)

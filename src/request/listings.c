@@ -85,8 +85,8 @@ Status list_session(Run *run) {
         TRY(run_say_text(run, arena_printf(&run->arena, "  %s", overlay->facts.items[i]->text.data)));
     if (overlay->rules.count > 0) TRY(run_say(run, "Session rules (%zu):", overlay->rules.count));
     for (size_t i = 0; i < overlay->rules.count; i++)
-        TRY(run_say_text(run,
-                         arena_printf(&run->arena, "  %zu. %.*s", i + 1, BYTES_ARG(overlay->rules.items[i]->text))));
+        TRY(run_say_text(
+            run, arena_printf(&run->arena, "  %zu. %.*s", i + 1, BYTES_ARG(overlay->rules.items[i]->text))));
     return ENTAIL_OK;
 }
 

@@ -12,12 +12,14 @@ static Status read_digits(LoadPart *part, size_t first, Datum *values, size_t co
     for (size_t i = 0; i < count; i++) {
         if (!datum_has_digits(values[i])) continue;
         part->has_digits = true;
-        TRY(datum_for_column(part->schema, (first + i) / part->arity + 1, (uint32_t)((first + i) % part->arity), &values[i], err));
+        TRY(datum_for_column(part->schema, (first + i) / part->arity + 1,
+                             (uint32_t)((first + i) % part->arity), &values[i], err));
     }
     return ENTAIL_OK;
 }
 
-static Status unpack_batch(LoadPart *part, const LoadBatch *batch, Interner *interner, Buffer *scratch, Error *err) {
+static Status unpack_batch(LoadPart *part, const LoadBatch *batch, Interner *interner, Buffer *scratch,
+                           Error *err) {
     Rows *rows = &part->rows;
     RecordReader reader = {buffer_bytes(&batch->packed), false};
     Word *word = rows_at(rows, rows->count);
@@ -31,7 +33,8 @@ static Status unpack_batch(LoadPart *part, const LoadBatch *batch, Interner *int
         word += count;
     }
     rows->count += batch->count;
-    return reader.failed ? error_set(err, ENTAIL_VALIDATION, "A string of the load is not valid UTF-8") : buffer_status(scratch);
+    return reader.failed ? error_set(err, ENTAIL_VALIDATION, "A string of the load is not valid UTF-8")
+                         : buffer_status(scratch);
 }
 
 /* Gives `rows` in the order in which they came. */
@@ -65,7 +68,9 @@ static bool may_get_key(const Load *load, const Catalog *catalog, const LoadPart
 static const Statement *expected_schema(const Load *load, const Catalog *catalog, const LoadPart *part) {
     for (size_t i = 0; load->declarations != NULL && i < load->declarations->count; i++) {
         const Statement *schema = &load->declarations->statements[i];
-        if (schema->kind == STATEMENT_SCHEMA && schema->arity == part->arity && strcmp(schema->name, part->relation) == 0) return schema;
+        if (schema->kind == STATEMENT_SCHEMA && schema->arity == part->arity &&
+            strcmp(schema->name, part->relation) == 0)
+            return schema;
     }
     return catalog_schema(catalog, part->relation, part->arity);
 }
@@ -74,7 +79,8 @@ static Status follow_schema(Run *run, const Transaction *transaction, LoadPart *
     const Statement *schema = catalog_schema(transaction->catalog, part->relation, part->arity);
     bool differs = false;
     for (size_t i = 0; part->has_digits && i < part->arity; i++)
-        differs |= (schema != NULL && schema->columns[i].type == COLUMN_DECIMAL) != (part->schema != NULL && part->schema->columns[i].type == COLUMN_DECIMAL);
+        differs |= (schema != NULL && schema->columns[i].type == COLUMN_DECIMAL) !=
+                   (part->schema != NULL && part->schema->columns[i].type == COLUMN_DECIMAL);
     part->schema = schema;
     return differs ? unpack(part, run, err) : ENTAIL_OK;
 }

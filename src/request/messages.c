@@ -58,7 +58,8 @@ static Status say_alteration(Run *run, const Statement *command) {
         return run_say(run, "Column '%s' added to '%s'.", command->columns->name, command->name);
     if (command->alteration == ALTER_DROP)
         return run_say(run, "Column '%s' dropped from '%s'.", command->column.name, command->name);
-    return run_say(run, "Column '%s' of '%s' renamed to '%s'.", command->column.name, command->name, command->columns->name);
+    return run_say(run, "Column '%s' of '%s' renamed to '%s'.", command->column.name, command->name,
+                   command->columns->name);
 }
 
 Status say_effect(Run *run, const Statement *statement, size_t index, const Effect *effect) {

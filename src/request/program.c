@@ -80,7 +80,8 @@ Status run_local_statement(Run *run, const Catalog *catalog, size_t index, Error
     Scope scope = {.catalog = catalog, .overlay = &run->local, .arena = &run->arena};
     Overlay *overlay = run->request.program->count == 1 ? &run->session->overlay : &run->local;
     bool is_kept_rule = statement->kind == STATEMENT_SESSION_RULE && overlay != &run->local;
-    if (statement->kind != STATEMENT_QUERY) TRY((is_kept_rule ? scope_pin : scope_resolve)(&scope, &run->arena, &statement, err));
+    if (statement->kind != STATEMENT_QUERY)
+        TRY((is_kept_rule ? scope_pin : scope_resolve)(&scope, &run->arena, &statement, err));
     switch (statement->kind) {
     case STATEMENT_SESSION_FACT: return add_session_fact(run, &scope, overlay, statement, err);
     case STATEMENT_SESSION_RULE: return add_session_rule(run, &scope, overlay, statement, err);
@@ -245,7 +246,9 @@ static const char *misplacement(const Run *run, const Statement *statement) {
         return "This command must be the only statement of its program. Send it by itself.";
     if (!run->writes || class == CLASS_WRITE || class == CLASS_LOCAL || statement->kind == COMMAND_WHATIF)
         return NULL;
-    if ((run->request.composed || run->request.precondition.of_definitions) && statement->kind == COMMAND_REL_DROP) return NULL;
+    if ((run->request.composed || run->request.precondition.of_definitions) &&
+        statement->kind == COMMAND_REL_DROP)
+        return NULL;
     if (program_is_whatif(run->request.program))
         return "This command cannot be tried: only writes that join a transaction may come before .whatif.";
     if (statement->kind == COMMAND_REL_DROP && is_declared_again(run->request.program, statement))
@@ -262,7 +265,7 @@ void request_execute(Request *request) {
     for (size_t i = 0; i < program->count; i++)
         if (statement_has(&program->statements[i], IS_QUERY)) run->query_index = i;
     bool hypothetical = program_is_whatif(program);
-    run->writes = hypothetical || program_has_writes(program);
+    run->writes = hypothetical || program_is_transaction(program, &request->precondition);
     if (request->precondition.given && (!run->writes || hypothetical)) {
         run_fail(run, ENTAIL_INVALID_REQUEST, "expect_revision needs a program that writes");
         return;

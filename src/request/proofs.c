@@ -13,7 +13,8 @@ static Status resolve_question(Run *run, const Scope *scope, Statement *command,
     const Atom *row = &command->inner->body->atom;
     for (uint32_t i = 0; command->proof == PROOF_WHY_NOT && row->named != NULL && i < row->term_count; i++)
         if (row->terms[i].kind == TERM_WILDCARD)
-            return error_set(err, ENTAIL_VALIDATION, "It asks about one row, and so needs a value for '%s' too",
+            return error_set(err, ENTAIL_VALIDATION,
+                             "It asks about one row, and so needs a value for '%s' too",
                              row->heading->names[i]);
     return ENTAIL_OK;
 }

@@ -35,7 +35,14 @@ static Status spend_on_text(Execution *exec, const Answer *answer, size_t width)
 Status query_resolve(Run *run, const Scope *scope, bool is_watched, const Statement **query, Error *err) {
     Request *request = &run->request;
     TRY(statement_refusal(*query, err));
-    Status status = (is_watched ? scope_pin : scope_resolve)(scope, &run->arena, query, err);
+    /* A restricted caller could not be told that a relation has gained columns, and its patterns lack them.
+     */
+    bool is_padded = false;
+    for (uint32_t i = 0; request->restricted && i < (*query)->body_count; i++)
+        is_padded |= literal_reads_relation(&(*query)->body[i]) &&
+                     scope_alterations(scope, (*query)->body[i].atom.relation) > 0;
+    Status status = is_padded ? scope_resolve_named(scope, &run->arena, PIN_SHORT_TOO, query, err)
+                              : (is_watched ? scope_pin : scope_resolve)(scope, &run->arena, query, err);
     if (request->may_read == NULL) return status;
     if (status != ENTAIL_OK) return status == ENTAIL_VALIDATION ? ENTAIL_ACCESS_DENIED : status;
     return request->may_read(request, scope->catalog, *query) ? ENTAIL_OK : ENTAIL_ACCESS_DENIED;
@@ -68,7 +75,8 @@ static Status answer_query(Run *run, Scope *scope, const Statement *query, Rows 
     if (scope->exec->read_rules && (scope->session_sources == NULL || scope->session_sources->count == 0))
         hot_queries_note(&run->graph->hot_queries, query, spent > unavoidable ? spent - unavoidable : 0);
     TRY(query_page(run, query, &page, run->request.restricted, rows, scope->exec, answer));
-    if (answer->row_count == 0) TRY(decimal_columns(&run->arena, scope_rulebook(scope), query, &answer->decimals));
+    if (answer->row_count == 0)
+        TRY(decimal_columns(&run->arena, scope_rulebook(scope), query, &answer->decimals));
     return spend_on_text(scope->exec, answer, rows->width);
 }
 

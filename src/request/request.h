@@ -100,6 +100,12 @@ typedef struct {
     bool of_definitions; /* No relations then means no rows, and not the whole graph. */
 } Precondition;
 
+/* A precondition on definitions lets `.rel drop` be one of its writes. */
+static inline bool program_is_transaction(const Program *program, const Precondition *precondition) {
+    return program_has_writes(program) || (precondition->of_definitions && program->count > 0 &&
+                                           program->statements->kind == COMMAND_REL_DROP);
+}
+
 /* The names that a caller gives a relation's columns. */
 typedef struct {
     const char *relation;
@@ -128,7 +134,8 @@ struct Request {
      * then join a transaction, a precondition may name unknown relations, and no answer is capped. */
     bool composed;
 
-    /* For a restricted caller: whether it may ask a query, now that its columns are known. Called on any thread. */
+    /* For a restricted caller: whether it may ask a query, now that its columns are known. Called on any
+     * thread. */
     bool (*may_read)(Request *request, const struct Catalog *catalog, const Statement *query);
     /* For a caller that is no admin: which graphs listings show. Called on any thread. */
     bool (*may_see_graph)(Request *request, const char *graph);

@@ -179,7 +179,8 @@ void query_conclude(Run *run, size_t statement, Status status, Error *err);
 MUST_USE Status query_page(Run *run, const Statement *query, const PageRequest *page, bool always_sorted,
                            Rows *rows, Execution *exec, Answer *answer);
 /* Replaces the query by its resolution (catalog/scope.h), if the caller may read that. */
-MUST_USE Status query_resolve(Run *run, const Scope *scope, bool is_watched, const Statement **query, Error *err);
+MUST_USE Status query_resolve(Run *run, const Scope *scope, bool is_watched, const Statement **query,
+                              Error *err);
 /* Checks a resolved query, names the answer's columns, and lints it (catalog/lint.h). */
 MUST_USE Status query_describe(Run *run, Scope *scope, const Statement *query, Answer *answer, Error *err);
 

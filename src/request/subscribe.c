@@ -1,6 +1,6 @@
 /* The request that opens a subscription. */
-#include "plan/ordering.h"
 #include "plan/columns.h"
+#include "plan/ordering.h"
 #include "request/run.h"
 
 /* More are written off the writer. */
@@ -57,7 +57,8 @@ static Status describe_queries(Run *run, Scope *scope, Error *err) {
     Request *request = &run->request;
     TRY_ALLOC(request->reply.answers = ARENA_ARRAY(&run->arena, Answer, request->query_count));
     request->reply.answer_count = request->query_count;
-    const Statement **queries = arena_copy(&run->arena, request->queries, request->query_count * sizeof(Statement *));
+    const Statement **queries =
+        arena_copy(&run->arena, request->queries, request->query_count * sizeof(Statement *));
     TRY_ALLOC(request->queries = run->subscriber.queries = queries);
     for (size_t i = 0; i < request->query_count; i++) {
         run->subscriber.failed_query = i;

@@ -48,10 +48,12 @@ static Status answer_twice(Trial *trial, Rows *changes, Error *err) {
     Rows after FREED_BY(rows_free) = before;
     Source changed = transaction_source(&trial->transaction);
     const Statement *query = trial->query;
-    bool had_columns = scope_resolve(&trial->before, &trial->run->arena, &query, &(Error){{0}}) != ENTAIL_VALIDATION;
+    bool had_columns =
+        scope_resolve(&trial->before, &trial->run->arena, &query, &(Error){{0}}) != ENTAIL_VALIDATION;
     Status status = answer_in(trial, &trial->before, &trial->run->snapshot->source, &before, err);
     if (status != ENTAIL_VALIDATION || had_columns) TRY(status);
-    if (status != ENTAIL_OK) before.count = err->message[0] = 0; /* All its rows are new, as its columns are. */
+    if (status != ENTAIL_OK)
+        before.count = err->message[0] = 0; /* All its rows are new, as its columns are. */
     TRY(answer_in(trial, &trial->after, &changed, &after, err));
     return subtract(&before, &after, changes);
 }

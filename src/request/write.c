@@ -159,7 +159,8 @@ static Status solve_slow_body(Run *run, Error *err) {
     TRY(scope_resolve(&scope, &run->arena, &statement, err));
     Execution exec FREED_BY(exec_free);
     run_execution(run, &exec);
-    TRY(solve_with_indexes(&run->graph->indexers, &scope, &solved->snapshot->source, &exec, statement, NULL, &solved->rows, err));
+    TRY(solve_with_indexes(&run->graph->indexers, &scope, &solved->snapshot->source, &exec, statement, NULL,
+                           &solved->rows, err));
     if (exec.read_rules) hot_queries_note(&run->graph->hot_queries, statement, exec.spent);
     return ENTAIL_OK;
 }

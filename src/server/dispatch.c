@@ -340,7 +340,7 @@ static Status start_pack_command(Job *job) {
 /* A program with no write is refused for that, whatever the epoch. */
 static Status check_precondition(const Job *job, Error *err) {
     if (!job->frame.precondition.given) return ENTAIL_OK;
-    if (job->load.committing == NULL && !program_has_writes(job->program))
+    if (job->load.committing == NULL && !program_is_transaction(job->program, &job->frame.precondition))
         return error_set(err, ENTAIL_INVALID_REQUEST, "expect_revision needs a program that writes");
     Bytes epoch = job->frame.expect_epoch;
     if (epoch.data == NULL || bytes_equal(epoch, bytes_of(job->server->epoch))) return ENTAIL_OK;

@@ -18,15 +18,15 @@ static bool scan(const Field *field, Cell cell, Number *out) {
     return number_scan(cell.text, cell.kind == CELL_JSON ? '.' : field->decimal, out);
 }
 
-static const char LOST_DIGITS[] = "has lost digits, as a spreadsheet shortens long numbers. Format the column as text, and save it again";
+static const char LOST_DIGITS[] =
+    "has lost digits, as a spreadsheet shortens long numbers. Format the column as text, and save it again";
 static const char NO_NUMBER[] = "is not a number. If it stands for a missing value, name it with --null";
 
 static const char *write_int(const Field *field, Cell cell, Buffer *out) {
     Number number;
     int64_t whole;
     if (!scan(field, cell, &number)) return NO_NUMBER;
-    if (number.is_rounded && cell.kind != CELL_JSON)
-        return LOST_DIGITS;
+    if (number.is_rounded && cell.kind != CELL_JSON) return LOST_DIGITS;
     if (number_to_int(&number, field->in_cents ? 2 : 0, &whole)) {
         if (!field->is_inferred && !field->is_stated && (number.unit != NULL || number.exponent <= -2))
             return "is an amount, and the column could hold cents or whole units. Add --cents NAME, or "
@@ -62,7 +62,8 @@ static const char *write_decimal(const Field *field, Cell cell, Buffer *out) {
     char text[sizeof number.digits + sizeof "-0e-2147483648"];
     if (!scan(field, cell, &number)) return NO_NUMBER;
     if (number.is_rounded && cell.kind != CELL_JSON) return LOST_DIGITS;
-    (void)snprintf(text, sizeof text, "%s0%.*se%d", number.negative ? "-" : "", (int)number.count, number.digits, number.exponent);
+    (void)snprintf(text, sizeof text, "%s0%.*se%d", number.negative ? "-" : "", (int)number.count,
+                   number.digits, number.exponent);
     if (!decimal_parse(bytes_of(text), &decimal)) return "has more than the 38 digits of a decimal";
     print_json(out, datum_decimal(decimal));
     if (decimal.scale == 0 && decimal.coefficient != (int64_t)decimal.coefficient) buffer_text(out, "e0");

@@ -193,8 +193,8 @@ static Status check_losses(const Inference *inference, const ColumnStats *stats,
 
 static Status declare(const Inference *inference, const ColumnStats *stats, Field *field) {
     static const char *const NAMES[] = {
-        [COLUMN_ANY] = "any",       [COLUMN_INT] = "int",   [COLUMN_FLOAT] = "float",
-        [COLUMN_STRING] = "string", [COLUMN_BOOL] = "bool", [COLUMN_TIMESTAMP] = "timestamp",
+        [COLUMN_ANY] = "any",       [COLUMN_INT] = "int",        [COLUMN_FLOAT] = "float",
+        [COLUMN_STRING] = "string", [COLUMN_BOOL] = "bool",      [COLUMN_TIMESTAMP] = "timestamp",
         [COLUMN_VECTOR] = "vector", [COLUMN_DECIMAL] = "decimal"};
     const TableFile *table = inference->table;
     Column *column = &field->column;

@@ -20,7 +20,8 @@ static Expr operator_of(const Term *term) {
     case TERM_CALL: return (Expr){.kind = EXPR_CALL, .function = term->function};
     case TERM_ARITHMETIC: return (Expr){.kind = EXPR_ARITHMETIC, .arithmetic = term->arithmetic};
     case TERM_TEST:
-        return (Expr){.kind = term->operands[1].kind == TERM_ITEMS ? EXPR_IN : EXPR_TEST, .test = {term->comparison, MATCH_NUMERIC}};
+        return (Expr){.kind = term->operands[1].kind == TERM_ITEMS ? EXPR_IN : EXPR_TEST,
+                      .test = {term->comparison, MATCH_NUMERIC}};
     case TERM_ALL: return (Expr){.kind = EXPR_ALL};
     case TERM_ANY: return (Expr){.kind = EXPR_ANY};
     default: return (Expr){.kind = EXPR_NEGATE};
@@ -43,14 +44,16 @@ static Status expr_of(const Computing *computing, const Term *term, bool is_exac
     return ENTAIL_OK;
 }
 
-Status compute_values(Transaction *transaction, const Facts *facts, const Statement *schema, Word *values, Error *err) {
+Status compute_values(Transaction *transaction, const Facts *facts, const Statement *schema, Word *values,
+                      Error *err) {
     Execution exec = transaction->caller.exec;
     exec.now_ms = transaction_now_ms(transaction);
     Status status = ENTAIL_OK;
     for (size_t i = 0; status == ENTAIL_OK && i < facts->computed.count; i++) {
         const ComputedValue *computed = &facts->computed.items[i];
         Expr expr;
-        bool is_exact = schema != NULL && schema->columns[computed->index % facts->arity].type == COLUMN_DECIMAL;
+        bool is_exact =
+            schema != NULL && schema->columns[computed->index % facts->arity].type == COLUMN_DECIMAL;
         status = expr_of(&(Computing){transaction->arena, &exec, err}, &computed->term, is_exact, &expr);
         if (status != ENTAIL_OK) break;
         if (expr.kind == EXPR_CONSTANT)

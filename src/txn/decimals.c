@@ -19,8 +19,10 @@ static void match_stored(const Likeness *likeness, const Tree *tree, Rows *rows)
     Word key[ARITY_MAX];
     for (size_t i = 0; tree->count > 0 && i < rows->count; i++) {
         Word *row = rows_at(rows, i);
-        for (uint32_t j = 0; j < likeness->count; j++) ranges_of_scales(row[likeness->columns[j]], &ranges[j]);
-        const Word *like = scan_first(&(Scan){.tree = tree, .ranges = ranges, .key = key, .length = likeness->count});
+        for (uint32_t j = 0; j < likeness->count; j++)
+            ranges_of_scales(row[likeness->columns[j]], &ranges[j]);
+        const Word *like =
+            scan_first(&(Scan){.tree = tree, .ranges = ranges, .key = key, .length = likeness->count});
         if (like != NULL) take_scales(likeness, like, row);
     }
 }
@@ -43,7 +45,8 @@ static Status match_earlier(const Likeness *likeness, Rows *rows) {
     TRY_ALLOC(rows_reserve(&values, rows->count));
     for (; values.count < rows->count; values.count++) {
         Word *entry = rows_at(&values, values.count);
-        for (uint32_t j = 0; j < likeness->count; j++) entry[j] = value_trim(rows_at(rows, values.count)[likeness->columns[j]]);
+        for (uint32_t j = 0; j < likeness->count; j++)
+            entry[j] = value_trim(rows_at(rows, values.count)[likeness->columns[j]]);
         entry[likeness->count] = values.count;
     }
     TRY(rows_sort(&values, values.width));
@@ -51,7 +54,8 @@ static Status match_earlier(const Likeness *likeness, Rows *rows) {
         const Word *entry = rows_at(&values, i);
         const Word *before = rows_at(&values, i - 1);
         for (uint32_t j = 0; j < likeness->count && words_equal(entry, before, likeness->count); j++)
-            rows_at(rows, entry[likeness->count])[likeness->columns[j]] = rows_at(rows, before[likeness->count])[likeness->columns[j]];
+            rows_at(rows, entry[likeness->count])[likeness->columns[j]] =
+                rows_at(rows, before[likeness->count])[likeness->columns[j]];
     }
     return ENTAIL_OK;
 }
@@ -61,7 +65,8 @@ static Status match_keys(Transaction *transaction, const Relation *relation, con
     bool has_decimal = false;
     Tree by_key = stored_by_key(transaction->working, relation, likeness.columns);
     Tree tombstones = tombstones_of(transaction, relation);
-    for (uint32_t i = 0; i < likeness.count; i++) has_decimal |= relation_column_type(relation, likeness.columns[i]) == COLUMN_DECIMAL;
+    for (uint32_t i = 0; i < likeness.count; i++)
+        has_decimal |= relation_column_type(relation, likeness.columns[i]) == COLUMN_DECIMAL;
     if (!has_decimal) return ENTAIL_OK;
     TRY(match_earlier(&likeness, rows));
     match_stored(&likeness, &tombstones, rows);

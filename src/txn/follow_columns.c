@@ -37,7 +37,8 @@ static bool is_ignored(const Statement *clause, const Term *term) {
 
 static Status follow_by_name(const Following *following, Atom *atom) {
     const Statement *command = following->command;
-    NamedColumn *named = arena_copy(following->transaction->arena, atom->named, atom->named_count * sizeof *named);
+    NamedColumn *named =
+        arena_copy(following->transaction->arena, atom->named, atom->named_count * sizeof *named);
     TRY_ALLOC(atom->named = named);
     for (uint32_t i = 0; command->alteration != ALTER_ADD && i < atom->named_count; i++) {
         if (named[i].position != following->column) continue;
@@ -56,9 +57,10 @@ static Status follow_alteration(const Following *following, const Statement *cla
     bool drops = command->alteration == ALTER_DROP;
     if (atom->term_count + (command->alteration == ALTER_ADD) != relation->arity + drops) return ENTAIL_OK;
     if (drops && !is_ignored(clause, &atom->terms[column]))
-        return error_set(following->err, ENTAIL_CONFLICT,
-                         "The rule '%s' reads the column '%s' of '%s'. Change that rule first, in the same program",
-                         clause->name, command->column.name, following->name);
+        return error_set(
+            following->err, ENTAIL_CONFLICT,
+            "The rule '%s' reads the column '%s' of '%s'. Change that rule first, in the same program",
+            clause->name, command->column.name, following->name);
     if (atom->named != NULL) return follow_by_name(following, atom);
     Term *terms = ARENA_ARRAY(following->transaction->arena, Term, relation->arity);
     TRY_ALLOC(terms);
@@ -73,7 +75,8 @@ static Status follow_alteration(const Following *following, const Statement *cla
 
 static Status print_followed(const Following *following, const Statement *clause, Buffer *text) {
     Statement copy = *clause;
-    TRY_ALLOC(copy.body = arena_copy(following->transaction->arena, clause->body, clause->body_count * sizeof(Literal)));
+    TRY_ALLOC(copy.body = arena_copy(following->transaction->arena, clause->body,
+                                     clause->body_count * sizeof(Literal)));
     EACH(literal, copy.body, following->command != NULL ? copy.body_count : 0, Literal)
         if (literal_reads_relation(literal) && strcmp(literal->atom.relation, following->name) == 0)
             TRY(follow_alteration(following, clause, &literal->atom));
@@ -106,7 +109,7 @@ static Status restate(const Following *following, const Statement *clause, Decla
         return error_set(following->err, ENTAIL_CONFLICT, "The rule '%s' cannot follow: %s", clause->name,
                          program->errors->message);
     const Statement *again = program->statements;
-    Headings headings = {find_heading, &(Known){transaction->catalog, clause}, false};
+    Headings headings = {find_heading, &(Known){transaction->catalog, clause}, false, false};
     Status status = statement_resolve(&program->arena, &headings, again, &again, following->err);
     if (status == ENTAIL_OK) status = statement_refusal(again, following->err);
     if (status == ENTAIL_VALIDATION)
@@ -119,7 +122,8 @@ static Status follow_clause(const Following *following, const char *rule, size_t
     Transaction *transaction = following->transaction;
     const Statement *clause = catalog_find(transaction->catalog, rule)->clauses.items[number]->statement;
     if (!reads(clause, following->name) ||
-        (following->command == NULL && scope_stale_atom(&(Scope){.catalog = transaction->catalog}, clause) == NULL))
+        (following->command == NULL &&
+         scope_stale_atom(&(Scope){.catalog = transaction->catalog}, clause) == NULL))
         return ENTAIL_OK;
     Relation *edited = NULL;
     Declaration *restated = NULL;
@@ -130,8 +134,8 @@ static Status follow_clause(const Following *following, const char *rule, size_t
     return ENTAIL_OK;
 }
 
-Status rules_follow_columns(Transaction *transaction, const char *name, const Statement *command, uint32_t column,
-                            Error *err) {
+Status rules_follow_columns(Transaction *transaction, const char *name, const Statement *command,
+                            uint32_t column, Error *err) {
     Following following = {transaction, name, command, column, err};
     for (size_t i = 0; i < transaction->catalog->relations.count; i++)
         for (size_t j = 0; j < transaction->catalog->relations.items[i]->clauses.count; j++)
@@ -146,8 +150,9 @@ Status check_named_columns(const Transaction *transaction, Error *err) {
             const Statement *clause = catalog->relations.items[i]->clauses.items[j]->statement;
             const Atom *stale = scope_stale_atom(&(Scope){.catalog = catalog}, clause);
             if (stale != NULL)
-                return error_set(err, ENTAIL_CONFLICT, "The rule '%s' names columns of '%s'. Drop that rule first",
-                                 clause->name, stale->relation);
+                return error_set(err, ENTAIL_CONFLICT,
+                                 "The rule '%s' names columns of '%s'. Drop that rule first", clause->name,
+                                 stale->relation);
         }
     return ENTAIL_OK;
 }

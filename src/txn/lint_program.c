@@ -121,8 +121,9 @@ static Status lint_stored_rules(Transaction *transaction, Scope *scope) {
 }
 
 static bool redefines(const Statement *statement) {
-    return statement->kind == STATEMENT_SCHEMA || statement->kind == STATEMENT_DROP || statement->kind == COMMAND_REL_ALTER ||
-           statement->kind == COMMAND_REL_DROP || statement->kind == COMMAND_RULE_DROP;
+    return statement->kind == STATEMENT_SCHEMA || statement->kind == STATEMENT_DROP ||
+           statement->kind == COMMAND_REL_ALTER || statement->kind == COMMAND_REL_DROP ||
+           statement->kind == COMMAND_RULE_DROP;
 }
 
 /* Where in a transaction each relation is last dropped or declared. */

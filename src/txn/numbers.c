@@ -8,7 +8,8 @@
 
 Status convert_number(const Transaction *transaction, ColumnType type, Value *value) {
     if (!value_needs_converting(type, *value)) return ENTAIL_OK;
-    return intern(transaction->working->store->interner, column_convert(type, value_datum(*value)), value, NULL);
+    return intern(transaction->working->store->interner, column_convert(type, value_datum(*value)), value,
+                  NULL);
 }
 
 Status convert_numbers(Transaction *transaction, const Relation *relation, Rows *rows, bool inserts) {
@@ -18,14 +19,17 @@ Status convert_numbers(Transaction *transaction, const Relation *relation, Rows 
     for (size_t i = 0; i < rows->count; i++) {
         Word *row = rows_at(rows, i);
         if (!inserts && tree_find(&stored, row) != NULL) continue;
-        for (uint32_t j = 0; j < relation->arity; j++) TRY(convert_number(transaction, relation_column_type(relation, j), &row[j]));
+        for (uint32_t j = 0; j < relation->arity; j++)
+            TRY(convert_number(transaction, relation_column_type(relation, j), &row[j]));
     }
     return has_decimals ? match_scales(transaction, relation, rows) : ENTAIL_OK;
 }
 
 Status datum_for_column(const Statement *schema, size_t row, uint32_t column, Datum *value, Error *err) {
     if (schema == NULL || schema->columns[column].type != COLUMN_DECIMAL)
-        return datum_is_long_whole(*value) ? error_set(err, ENTAIL_VALIDATION, "%.64s: " LONG_WHOLE_MESSAGE, value->digits) : ENTAIL_OK;
+        return datum_is_long_whole(*value)
+                   ? error_set(err, ENTAIL_VALIDATION, "%.64s: " LONG_WHOLE_MESSAGE, value->digits)
+                   : ENTAIL_OK;
     *value = column_convert(COLUMN_DECIMAL, *value);
     return value->type == TYPE_FLOAT ? schema_check_value(schema, row, column, *value, err) : ENTAIL_OK;
 }
@@ -37,8 +41,11 @@ static Status convert_row(StoredRelation *stored, const Relation *relation, cons
     Word holder[ARITY_MAX];
     bool may_convert = true;
     for (uint32_t i = 0; i < relation->arity; i++) {
-        TRY(intern(stored->working->store->interner, column_convert(relation_column_type(relation, i), value_datum(row[i])), &converted[i], NULL));
-        may_convert &= !exactly || converted[i] == row[i] || values_match(MATCH_NUMERIC, converted[i], row[i]);
+        TRY(intern(stored->working->store->interner,
+                   column_convert(relation_column_type(relation, i), value_datum(row[i])), &converted[i],
+                   NULL));
+        may_convert &=
+            !exactly || converted[i] == row[i] || values_match(MATCH_NUMERIC, converted[i], row[i]);
     }
     if (stored->key != NULL) stored_key_of(stored, converted, key);
     if (stored->key != NULL && stored_find(stored, key, holder))
@@ -62,7 +69,7 @@ static Status convert_listed(Transaction *transaction, const Relation *relation,
 }
 
 Status transaction_convert_numbers(Transaction *transaction, const Relation *relation, bool exactly,
-                                  uint64_t *left, Error *err) {
+                                   uint64_t *left, Error *err) {
     Tree stored = transaction_rows(transaction, relation);
     Rows rows FREED_BY(rows_free) = rows_make(transaction_memory(transaction), relation->arity);
     EACH_ROW(row, &stored)

@@ -126,7 +126,8 @@ static Shape shape_of(const Relation *relation) {
 /* The first column whose values cannot be compared with the entry's, or NULL. */
 static const Column *find_misfit(const Shape *shape, const Word *entry) {
     for (uint32_t i = 0; shape->has_schema && i <= shape->key_width; i++) {
-        TypeSet type = value_is_number(entry[i]) ? TYPES_NUMERIC : (TypeSet)(1U << value_datum(entry[i]).type);
+        TypeSet type =
+            value_is_number(entry[i]) ? TYPES_NUMERIC : (TypeSet)(1U << value_datum(entry[i]).type);
         if (entry[i] != VALUE_NULL && (type & column_types(shape->columns[i])) == 0) return shape->columns[i];
     }
     return NULL;

@@ -162,7 +162,7 @@ MUST_USE Status transaction_expire(Transaction *transaction, uint64_t most, Erro
 /* Converts -0.0, and the ints in float columns. `*left` counts the rows that it skips: those that would take
  * another row's key and, with `exactly`, those that would lose precision. */
 MUST_USE Status transaction_convert_numbers(Transaction *transaction, const Relation *relation, bool exactly,
-                                           uint64_t *left, Error *err);
+                                            uint64_t *left, Error *err);
 
 /* Call before a write that may store more. Until then the transaction may use memory that is kept for
  * deletes. */
@@ -174,4 +174,5 @@ Source transaction_source(Transaction *transaction);
 
 /* Call it before a written value is interned, which loses its digits. `schema` may be NULL. `row` is for the
  * message, and may be 0. */
-MUST_USE Status datum_for_column(const Statement *schema, size_t row, uint32_t column, Datum *value, Error *err);
+MUST_USE Status datum_for_column(const Statement *schema, size_t row, uint32_t column, Datum *value,
+                                 Error *err);

@@ -1,7 +1,8 @@
-/* .rel alter. A relation that gains or loses a column is dropped and made again, with its rows and settings. Its
- * tombstones stay, since a key and a version keep their columns. */
+/* .rel alter. A relation that gains or loses a column is dropped and made again, with its rows and settings.
+ * Its tombstones stay, since a key and a version keep their columns. */
 #include <inttypes.h>
 
+#include "lang/resolve.h"
 #include "lang/suggest.h"
 #include "lang/types.h"
 #include "store/cursor.h"
@@ -32,16 +33,20 @@ static Status find_column(Altering *altering) {
     Error *err = altering->err;
     if (relation == NULL) return not_found(altering->transaction->catalog, "Relation", command->name, err);
     if (relation->schema == NULL)
-        return error_set(err, ENTAIL_VALIDATION, "'%s' has no schema, so its columns have no names. Declare one first",
+        return error_set(err, ENTAIL_VALIDATION,
+                         "'%s' has no schema, so its columns have no names. Declare one first",
                          command->name);
     if (relation->clauses.count > 0 && command->alteration != ALTER_RENAME)
-        return error_set(err, ENTAIL_VALIDATION,
-                         "Rules derive '%s', so their heads decide its columns. Drop it, and declare it again",
-                         command->name);
+        return error_set(
+            err, ENTAIL_VALIDATION,
+            "Rules derive '%s', so their heads decide its columns. Drop it, and declare it again",
+            command->name);
     const Statement *schema = relation->schema->statement;
     if (command->alteration != ALTER_DROP && position_of(schema, command->columns->name) < schema->arity)
-        return error_set(err, ENTAIL_CONFLICT, "'%s' already has a column '%s'", command->name, command->columns->name);
-    altering->column = command->alteration == ALTER_ADD ? schema->arity : position_of(schema, command->column.name);
+        return error_set(err, ENTAIL_CONFLICT, "'%s' already has a column '%s'", command->name,
+                         command->columns->name);
+    altering->column =
+        command->alteration == ALTER_ADD ? schema->arity : position_of(schema, command->column.name);
     if (command->alteration == ALTER_ADD || altering->column < schema->arity) return ENTAIL_OK;
     Suggestion suggestion = {.wanted = command->column.name};
     for (uint32_t i = 0; i < schema->arity; i++) suggestion_offer(&suggestion, schema->columns[i].name);
@@ -50,18 +55,22 @@ static Status find_column(Altering *altering) {
 }
 
 static Status check_may_drop(const Altering *altering) {
-    static const char *const ROLES[] = {[SETTING_KEY] = "key", [SETTING_VERSION] = "key's version",
-                                        [SETTING_EXPIRY] = "expiry", [SETTING_INDEX] = "vector index"};
+    static const char *const ROLES[] = {[SETTING_KEY] = "key",
+                                        [SETTING_VERSION] = "key's version",
+                                        [SETTING_EXPIRY] = "expiry",
+                                        [SETTING_INDEX] = "vector index"};
     const Relation *relation = subject(altering);
     if (relation->arity == 1)
-        return error_set(altering->err, ENTAIL_VALIDATION, "That is the only column of '%s'. Use .rel drop", relation->name);
+        return error_set(altering->err, ENTAIL_VALIDATION, "That is the only column of '%s'. Use .rel drop",
+                         relation->name);
     for (size_t i = 0; i < relation->settings.count; i++) {
         const Setting *setting = relation->settings.items[i];
         bool uses = setting->kind == SETTING_INDEX && altering->column == 0;
         for (uint32_t j = 0; j < setting->column_count; j++) uses |= setting->columns[j] == altering->column;
         if (uses && setting->kind < COUNT_OF(ROLES))
-            return error_set(altering->err, ENTAIL_CONFLICT, "The %s of '%s' needs the column '%s'. Remove that first",
-                             ROLES[setting->kind], relation->name, altering->command->column.name);
+            return error_set(altering->err, ENTAIL_CONFLICT,
+                             "The %s of '%s' needs the column '%s'. Remove that first", ROLES[setting->kind],
+                             relation->name, altering->command->column.name);
     }
     return ENTAIL_OK;
 }
@@ -71,13 +80,15 @@ static Status make_schema(Altering *altering) {
     const Catalog *catalog = altering->transaction->catalog;
     Statement schema = *subject(altering)->schema->statement;
     if (command->alteration == ALTER_ADD && schema.arity == ARITY_MAX)
-        return error_set(altering->err, ENTAIL_VALIDATION, "A relation may have at most %d columns", ARITY_MAX);
+        return error_set(altering->err, ENTAIL_VALIDATION, "A relation may have at most %d columns",
+                         ARITY_MAX);
     Column *columns = ARENA_ARRAY(altering->transaction->arena, Column, schema.arity + 1);
     TRY_ALLOC(columns);
     memcpy(columns, schema.columns, schema.arity * sizeof *columns);
     Column *column = &columns[altering->column];
     if (command->alteration == ALTER_RENAME) column->name = command->columns->name;
-    if (command->alteration == ALTER_DROP) memmove(column, column + 1, (--schema.arity - altering->column) * sizeof *column);
+    if (command->alteration == ALTER_DROP)
+        memmove(column, column + 1, (--schema.arity - altering->column) * sizeof *column);
     if (command->alteration == ALTER_ADD) {
         TRY(scope_check_type_names(&(Scope){.catalog = catalog}, command, altering->err));
         columns[schema.arity++] = *command->columns;
@@ -92,11 +103,14 @@ static Status find_new_value(const Altering *altering, bool has_rows, Value *out
     const Column *column = &schema->columns[altering->column];
     Datum value = command->facts.row_count > 0 ? command->facts.values[0] : datum_null();
     if (command->facts.row_count == 0 && has_rows && !column_takes(column, value))
-        return error_set(altering->err, ENTAIL_VALIDATION,
-                         "The rows of '%s' need a value for '%s'. End its type with '?' for null, or add = and a value",
-                         command->name, column->name);
-    if (command->facts.row_count > 0) TRY(schema_check_value(schema, 0, altering->column, value, altering->err));
-    return intern(altering->transaction->working->store->interner, column_convert(column->type, value), out, NULL);
+        return error_set(
+            altering->err, ENTAIL_VALIDATION,
+            "The rows of '%s' need a value for '%s'. End its type with '?' for null, or add = and a value",
+            command->name, column->name);
+    if (command->facts.row_count > 0)
+        TRY(schema_check_value(schema, 0, altering->column, value, altering->err));
+    return intern(altering->transaction->working->store->interner, column_convert(column->type, value), out,
+                  NULL);
 }
 
 static Status copy_rows(const Altering *altering, Rows *rows) {
@@ -124,12 +138,14 @@ static Status store_rows(const Altering *altering, Rows *rows) {
     stored_close(&stored);
     if (status != ENTAIL_OK || after == before) return status;
     return error_set(altering->err, ENTAIL_CONFLICT,
-                     "Without '%s', %" PRIu64 " row(s) of '%s' would equal others, and be lost. Delete them first",
+                     "Without '%s', %" PRIu64
+                     " row(s) of '%s' would equal others, and be lost. Delete them first",
                      altering->command->column.name, before - after, altering->command->name);
 }
 
 static Status put_setting(const Altering *altering, const Setting *setting) {
-    return transaction_set(altering->transaction, altering->command->name, setting, false, &(bool){false}, altering->err);
+    return transaction_set(altering->transaction, altering->command->name, setting, false, &(bool){false},
+                           altering->err);
 }
 
 static Status restore_settings(const Altering *altering) {
@@ -159,7 +175,8 @@ static Status set_schema(const Altering *altering, bool has_facts) {
 static Status make_again(Altering *altering) {
     Transaction *transaction = altering->transaction;
     bool has_facts = subject(altering)->has_facts;
-    Rows rows FREED_BY(rows_free) = rows_make(transaction_memory(transaction), altering->schema->statement->arity);
+    Rows rows FREED_BY(rows_free) =
+        rows_make(transaction_memory(transaction), altering->schema->statement->arity);
     TRY(copy_rows(altering, &rows));
     TRY(transaction_drop(transaction, altering->command->name));
     TRY(set_schema(altering, has_facts));
@@ -167,7 +184,8 @@ static Status make_again(Altering *altering) {
     return restore_settings(altering);
 }
 
-/* Subscribers know a column by its origin: the name that it had first or, if it came later, a mark that no other has. */
+/* Subscribers know a column by its origin: the name that it had first or, if it came later, a mark that no
+ * other has. */
 static Status note_history(const Altering *altering) {
     const Statement *command = altering->command;
     const Setting *before = settings_find(&altering->settings, SETTING_ALTERED, NULL);
@@ -175,17 +193,21 @@ static Status note_history(const Altering *altering) {
     uint64_t numbers[ALTERED_NUMBERS] = {1 + (before != NULL ? before->numbers[ALTERED_COUNT] : 0),
                                          before != NULL ? before->numbers[ALTERED_DROP_MS] : 0};
     if (command->alteration == ALTER_DROP) numbers[ALTERED_DROP_MS] = now_ms;
-    TRY(put_setting(altering, &(Setting){SETTING_ALTERED, .numbers = numbers, .number_count = ALTERED_NUMBERS}));
+    TRY(put_setting(altering,
+                    &(Setting){SETTING_ALTERED, .numbers = numbers, .number_count = ALTERED_NUMBERS}));
     const char *origin = NULL;
     if (command->alteration == ALTER_RENAME) {
         const Setting *known = relation_origin(subject(altering), altering->column);
-        TRY_ALLOC(origin = arena_text(altering->transaction->arena, bytes_of(known != NULL ? known->name : command->column.name)));
+        TRY_ALLOC(origin = arena_text(altering->transaction->arena,
+                                      bytes_of(known != NULL ? known->name : command->column.name)));
     } else if (command->alteration == ALTER_ADD) {
-        TRY_ALLOC(origin = arena_printf(altering->transaction->arena, "#%" PRIu64, numbers[ALTERED_COUNT]));
+        TRY_ALLOC(origin = arena_printf(altering->transaction->arena, LATER_COLUMN "%" PRIu64,
+                                        numbers[ALTERED_COUNT]));
     }
     if (origin == NULL) return ENTAIL_OK;
     if (strlen(origin) > SETTING_NAME_BYTES_MAX)
-        return error_set(altering->err, ENTAIL_VALIDATION, "Only a name of at most %d bytes can be changed", SETTING_NAME_BYTES_MAX);
+        return error_set(altering->err, ENTAIL_VALIDATION, "Only a name of at most %d bytes can be changed",
+                         SETTING_NAME_BYTES_MAX);
     return put_setting(altering, &(Setting){SETTING_ORIGIN, origin, &altering->column, 1, &now_ms, 1});
 }
 
@@ -196,7 +218,8 @@ static Status alter(Altering *altering) {
     if (command->alteration == ALTER_DROP) TRY(check_may_drop(altering));
     TRY(make_schema(altering));
     TRY(settings_share(transaction->catalog->memory, &altering->settings, &subject(altering)->settings));
-    TRY(command->alteration == ALTER_RENAME ? set_schema(altering, subject(altering)->has_facts) : make_again(altering));
+    TRY(command->alteration == ALTER_RENAME ? set_schema(altering, subject(altering)->has_facts)
+                                            : make_again(altering));
     TRY(note_history(altering));
     TRY(rules_follow_columns(transaction, command->name, command, altering->column, altering->err));
     transaction->rules_changed = true;

@@ -38,8 +38,10 @@ static Status refuse_decimals(const char *name, const Rows *rows, Error *err) {
     for (size_t i = 0; i < rows->count * rows->width; i++)
         if (value_is_decimal(rows->words[i]))
             return error_set(err, ENTAIL_VALIDATION,
-                             "Insert rejected for '%s': value %zu is a decimal, which only a column of that type can store. "
-                             "Declare a schema, or convert it with to_float or to_string", name, i % rows->width + 1);
+                             "Insert rejected for '%s': value %zu is a decimal, which only a column of that "
+                             "type can store. "
+                             "Declare a schema, or convert it with to_float or to_string",
+                             name, i % rows->width + 1);
     return ENTAIL_OK;
 }
 
@@ -57,7 +59,8 @@ Status transaction_admit(Transaction *transaction, const char *name, Rows *rows,
         return scope_check_arity(&(Scope){.catalog = transaction->catalog}, name, (uint32_t)rows->width, err);
     const Statement *schema =
         relation != NULL && relation->schema != NULL ? relation->schema->statement : NULL;
-    TRY(schema != NULL ? convert_numbers(transaction, relation, rows, true) : refuse_decimals(name, rows, err));
+    TRY(schema != NULL ? convert_numbers(transaction, relation, rows, true)
+                       : refuse_decimals(name, rows, err));
     TRY(check_values(transaction, schema, rows, err));
     if (overlay_has_schemas(transaction->caller.session))
         TRY(check_session_schema(transaction, name, rows, err));
@@ -155,11 +158,13 @@ static Status intern_facts(Transaction *transaction, const Statement *statement,
     for (size_t i = 0; i < facts->row_count * facts->arity; i++) {
         Datum value = facts->values[i];
         if (datum_has_digits(value))
-            TRY(datum_for_column(schema, facts->row_count > 1 ? i / facts->arity + 1 : 0, (uint32_t)(i % facts->arity), &value, err));
+            TRY(datum_for_column(schema, facts->row_count > 1 ? i / facts->arity + 1 : 0,
+                                 (uint32_t)(i % facts->arity), &value, err));
         TRY(intern(transaction->working->store->interner, value, &rows->words[i], NULL));
     }
     rows->count = facts->row_count;
-    return facts->computed.count > 0 ? compute_values(transaction, facts, schema, rows->words, err) : ENTAIL_OK;
+    return facts->computed.count > 0 ? compute_values(transaction, facts, schema, rows->words, err)
+                                     : ENTAIL_OK;
 }
 
 Status write_facts(Transaction *transaction, const Statement *statement, Effect *effect, Error *err) {

@@ -1,6 +1,7 @@
 /* Schemas and types. */
 #include <inttypes.h>
 
+#include "lang/resolve.h"
 #include "store/cursor.h"
 #include "txn/tombstones.h"
 #include "txn/writes.h"
@@ -55,10 +56,12 @@ static Status renew_origins(Transaction *transaction, const Statement *schema, E
     for (uint32_t i = 0; i < schema->arity; i++) {
         if (strcmp(schema->columns[i].name, former[i].name) == 0) continue;
         const Setting *origin = relation_origin(catalog_find(transaction->catalog, schema->name), i);
-        const char *mark = arena_printf(transaction->arena, "#%" PRIu64 ".%u", now_ms, i);
+        const char *mark = arena_printf(transaction->arena, LATER_COLUMN "%" PRIu64 ".%u", now_ms, i);
         TRY_ALLOC(mark);
-        if (origin != NULL) TRY(transaction_set(transaction, schema->name, origin, true, &(bool){false}, err));
-        TRY(transaction_set(transaction, schema->name, &(Setting){SETTING_ORIGIN, mark, &i, 1, &now_ms, 1}, false, &(bool){false}, err));
+        if (origin != NULL)
+            TRY(transaction_set(transaction, schema->name, origin, true, &(bool){false}, err));
+        TRY(transaction_set(transaction, schema->name, &(Setting){SETTING_ORIGIN, mark, &i, 1, &now_ms, 1},
+                            false, &(bool){false}, err));
     }
     return ENTAIL_OK;
 }
@@ -141,7 +144,8 @@ static Status refuse_row(const Transaction *transaction, const Relation *relatio
     return fail_with_text(err, ENTAIL_CONFLICT, &text);
 }
 
-/* A number that is left with another type than its column's is one that could not be converted without loss. */
+/* A number that is left with another type than its column's is one that could not be converted without loss.
+ */
 Status check_rows_fit(Transaction *transaction, const LateCheck *check, Error *err) {
     const Relation *relation = catalog_find(transaction->catalog, check->name);
     if (relation == NULL || relation->schema == NULL) return ENTAIL_OK;

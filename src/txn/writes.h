@@ -79,8 +79,8 @@ MUST_USE Status check_rows_fit(Transaction *transaction, const LateCheck *check,
 
 /* follow_columns.c: stored rules, when the columns of a relation that they read change. */
 
-/* After its schema has been replaced. `command` is the .rel alter that did so, or NULL; `column` is the position
- * that it dropped or renamed. */
+/* After its schema has been replaced. `command` is the .rel alter that did so, or NULL; `column` is the
+ * position that it dropped or renamed. */
 MUST_USE Status rules_follow_columns(Transaction *transaction, const char *name, const Statement *command,
                                      uint32_t column, Error *err);
 /* That no rule names the columns of a relation that has been dropped. */
@@ -95,6 +95,7 @@ MUST_USE Status match_scales(Transaction *transaction, const Relation *relation,
 /* solve_body.c. Free `out` even after a failure. */
 MUST_USE Status solve_body(Transaction *transaction, const Statement *statement, Rows *out, Error *err);
 /* computed.c: fills in the values that are known only now. */
-MUST_USE Status compute_values(Transaction *transaction, const Facts *facts, const Statement *schema, Word *values, Error *err);
+MUST_USE Status compute_values(Transaction *transaction, const Facts *facts, const Statement *schema,
+                               Word *values, Error *err);
 /* lint_program.c: the checks from CHECK_STATEMENT on. */
 MUST_USE Status lint_transaction(Transaction *transaction, Error *err);

@@ -7,7 +7,16 @@
 #include "base/arena.h"
 #include "value/decimal.h"
 
-typedef enum { TYPE_NULL, TYPE_BOOL, TYPE_INT, TYPE_FLOAT, TYPE_DECIMAL, TYPE_STRING, TYPE_VECTOR, TYPE_QVECTOR } ValueType;
+typedef enum {
+    TYPE_NULL,
+    TYPE_BOOL,
+    TYPE_INT,
+    TYPE_FLOAT,
+    TYPE_DECIMAL,
+    TYPE_STRING,
+    TYPE_VECTOR,
+    TYPE_QVECTOR
+} ValueType;
 
 typedef struct {
     ValueType type;
@@ -17,12 +26,12 @@ typedef struct {
         int64_t integer;
         struct {
             double real;
-            /* A literal or a parameter is a float until it meets a decimal. This is how it was written, with a
-             * zero at its end, if the float does not tell that; and otherwise NULL. */
+            /* A literal or a parameter is a float until it meets a decimal. This is how it was written, with
+             * a zero at its end, if the float does not tell that; and otherwise NULL. */
             const char *digits;
         };
         uint64_t coefficient[2]; /* A Wide would double the alignment. */
-        Bytes text; /* Valid UTF-8. */
+        Bytes text;              /* Valid UTF-8. */
         struct {
             const float *items;
             size_t count;
@@ -55,14 +64,20 @@ static inline Decimal decimal_in(Datum datum) {
     memcpy(&decimal.coefficient, datum.coefficient, sizeof datum.coefficient);
     return decimal;
 }
-static inline bool datum_is_number(Datum datum) { return datum.type >= TYPE_INT && datum.type <= TYPE_DECIMAL; }
+static inline bool datum_is_number(Datum datum) {
+    return datum.type >= TYPE_INT && datum.type <= TYPE_DECIMAL;
+}
 static inline bool datum_has_digits(Datum datum) { return datum.type == TYPE_FLOAT && datum.digits != NULL; }
 /* Whole digits are meant exactly, as an id is, so only a decimal may take those that no int can. */
-static inline bool datum_is_long_whole(Datum datum) { return datum_has_digits(datum) && strpbrk(datum.digits, ".eE") == NULL; }
-#define LONG_WHOLE_MESSAGE "This whole number does not fit the 64 bits of an int. Put it in double quotes to keep its digits, or add .0 for the nearest float. Beside a decimal, e0 at its end keeps it exact"
+static inline bool datum_is_long_whole(Datum datum) {
+    return datum_has_digits(datum) && strpbrk(datum.digits, ".eE") == NULL;
+}
+#define LONG_WHOLE_MESSAGE                                                                                   \
+    "This whole number does not fit the 64 bits of an int. Put it in double quotes to keep its digits, or "  \
+    "add .0 for the nearest float. Beside a decimal, e0 at its end keeps it exact"
 
-/* For a float that was read from `text`, which has no sign. Sets its `digits` if need be. False when memory runs
- * out. */
+/* For a float that was read from `text`, which has no sign. Sets its `digits` if need be. False when memory
+ * runs out. */
 MUST_USE bool datum_note_digits(Arena *arena, Bytes text, Datum *real);
 /* False if it is no number, or if no decimal has all its digits. */
 bool datum_to_decimal(Datum number, Decimal *out);

@@ -10,10 +10,9 @@
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 Wide decimal_power(uint32_t n) {
-    static const int64_t POWERS[] = {1,           10,           100,           1000,
-                                     10000,       100000,       1000000,       10000000,
-                                     100000000,   1000000000,   10000000000,   100000000000,
-                                     1000000000000, 10000000000000};
+    static const int64_t POWERS[] = {1,           10,           100,           1000,          10000,
+                                     100000,      1000000,      10000000,      100000000,     1000000000,
+                                     10000000000, 100000000000, 1000000000000, 10000000000000};
     enum { STEP = COUNT_OF(POWERS) - 1 };
     return n <= STEP ? POWERS[n] : POWERS[STEP] * decimal_power(n - STEP);
 }
@@ -22,10 +21,13 @@ static Wide magnitude(Wide number) { return number < 0 ? -number : number; }
 
 static bool fits(Wide coefficient) {
     if (coefficient == (int64_t)coefficient) return true;
-    return coefficient < decimal_power(DECIMAL_DIGITS_MAX) && coefficient > -decimal_power(DECIMAL_DIGITS_MAX);
+    return coefficient < decimal_power(DECIMAL_DIGITS_MAX) &&
+           coefficient > -decimal_power(DECIMAL_DIGITS_MAX);
 }
 
-bool decimal_is_valid(Decimal decimal) { return decimal.scale <= DECIMAL_DIGITS_MAX && fits(decimal.coefficient); }
+bool decimal_is_valid(Decimal decimal) {
+    return decimal.scale <= DECIMAL_DIGITS_MAX && fits(decimal.coefficient);
+}
 
 Decimal decimal_trim(Decimal decimal) {
     for (; decimal.scale > 0; decimal.scale--) {
@@ -131,8 +133,9 @@ static Big big_round(Big dividend, Big divisor, Rounding rounding) {
     bool is_negative = big_sign(dividend) * big_sign(divisor) < 0;
     Big rest;
     Big quotient = big_divide(big_magnitude(dividend), big_magnitude(divisor), &rest);
-    bool grows = rounding == ROUND_NEAREST ? big_compare(big_add(rest, rest), big_magnitude(divisor)) >= 0
-                                           : big_sign(rest) != 0 && rounding == (is_negative ? ROUND_DOWN : ROUND_UP);
+    bool grows = rounding == ROUND_NEAREST
+                     ? big_compare(big_add(rest, rest), big_magnitude(divisor)) >= 0
+                     : big_sign(rest) != 0 && rounding == (is_negative ? ROUND_DOWN : ROUND_UP);
     quotient = big_add(quotient, big_of(grows));
     return is_negative ? big_negate(quotient) : quotient;
 }
@@ -141,8 +144,9 @@ static Big big_round(Big dividend, Big divisor, Rounding rounding) {
  * rounded twice. */
 static bool round_to_fit(Big dividend, Big divisor, uint32_t scale, Rounding rounding, Decimal *out) {
     for (out->scale = scale;; out->scale--) {
-        bool may_fit = out->scale <= DECIMAL_DIGITS_MAX &&
-                       big_compare(big_magnitude(dividend), big_scale(big_magnitude(divisor), DECIMAL_DIGITS_MAX)) < 0;
+        bool may_fit =
+            out->scale <= DECIMAL_DIGITS_MAX &&
+            big_compare(big_magnitude(dividend), big_scale(big_magnitude(divisor), DECIMAL_DIGITS_MAX)) < 0;
         if (may_fit && big_narrow(big_round(dividend, divisor, rounding), &out->coefficient)) return true;
         if (out->scale == 0) return false;
         divisor = big_scale(divisor, 1);
@@ -179,7 +183,8 @@ static bool read_digits(Bytes digits, Wide *out, int64_t *zeros) {
     for (size_t i = 0; i < digits.length; i++) {
         ++*zeros;
         if (digits.data[i] == '0') continue;
-        if (*out != 0 && (*zeros > DECIMAL_DIGITS_MAX || __builtin_mul_overflow(*out, decimal_power((uint32_t)*zeros), out) || !fits(*out)))
+        if (*out != 0 && (*zeros > DECIMAL_DIGITS_MAX ||
+                          __builtin_mul_overflow(*out, decimal_power((uint32_t)*zeros), out) || !fits(*out)))
             return false;
         *out += digits.data[i] - '0';
         *zeros = 0;
@@ -203,7 +208,8 @@ bool decimal_parse(Bytes text, Decimal *out) {
     for (; scale >= 0 && scale >= needed; scale--) {
         *out = (Decimal){0, (uint32_t)scale};
         if (scale - needed <= DECIMAL_DIGITS_MAX &&
-            !__builtin_mul_overflow(is_negative ? -digits : digits, decimal_power((uint32_t)(scale - needed)), &out->coefficient) &&
+            !__builtin_mul_overflow(is_negative ? -digits : digits, decimal_power((uint32_t)(scale - needed)),
+                                    &out->coefficient) &&
             fits(out->coefficient))
             return true;
     }
@@ -259,8 +265,8 @@ int decimal_compare(Decimal a, Decimal b) {
     return big_compare(at_scale(a, scale), at_scale(b, scale));
 }
 
-/* If the nearest float is `real`, and that has no decimal, it is just past the greatest or has too many places.
- * The decimal then counts as nearer to zero. */
+/* If the nearest float is `real`, and that has no decimal, it is just past the greatest or has too many
+ * places. The decimal then counts as nearer to zero. */
 int decimal_compare_float(Decimal a, double real) {
     double nearest = decimal_to_float(a);
     Decimal b;
@@ -272,14 +278,16 @@ int decimal_compare_float(Decimal a, double real) {
 
 bool decimal_add(Decimal a, Decimal b, Decimal *out) {
     uint32_t scale = out->scale = common_scale(a, b);
-    if (a.scale == b.scale && !__builtin_add_overflow(a.coefficient, b.coefficient, &out->coefficient) && fits(out->coefficient))
+    if (a.scale == b.scale && !__builtin_add_overflow(a.coefficient, b.coefficient, &out->coefficient) &&
+        fits(out->coefficient))
         return true;
     return fit(big_add(at_scale(a, scale), at_scale(b, scale)), scale, out);
 }
 
 bool decimal_multiply(Decimal a, Decimal b, Decimal *out) {
     out->scale = a.scale + b.scale;
-    if (!__builtin_mul_overflow(a.coefficient, b.coefficient, &out->coefficient) && decimal_is_valid(*out)) return true;
+    if (!__builtin_mul_overflow(a.coefficient, b.coefficient, &out->coefficient) && decimal_is_valid(*out))
+        return true;
     return fit(big_multiply(big_of(a.coefficient), big_of(b.coefficient)), out->scale, out);
 }
 
@@ -288,8 +296,8 @@ bool decimal_divide_to(Decimal a, Decimal b, uint32_t scale, Rounding rounding, 
     return round_to_fit(big_scale(at_scale(a, common), scale), at_scale(b, common), scale, rounding, out);
 }
 
-/* Postgres counts in groups of four digits from the point. Gives the first group that is not zero, and sets its
- * power of 10,000. */
+/* Postgres counts in groups of four digits from the point. Gives the first group that is not zero, and sets
+ * its power of 10,000. */
 enum { GROUP_DIGITS = 4 };
 static Wide first_group(Decimal decimal, int *weight) {
     Wide size = magnitude(decimal.coefficient);
@@ -307,7 +315,8 @@ bool decimal_divide(Decimal a, Decimal b, Decimal *out) {
     bool is_smaller = first_group(a, &left) <= first_group(b, &right);
     int scale = LEAST_SIGNIFICANT_DIGITS - GROUP_DIGITS * (left - right - is_smaller);
     if (scale < (int)common_scale(a, b)) scale = (int)common_scale(a, b);
-    return decimal_divide_to(a, b, scale < DECIMAL_DIGITS_MAX ? (uint32_t)scale : DECIMAL_DIGITS_MAX, ROUND_NEAREST, out);
+    return decimal_divide_to(a, b, scale < DECIMAL_DIGITS_MAX ? (uint32_t)scale : DECIMAL_DIGITS_MAX,
+                             ROUND_NEAREST, out);
 }
 
 /* It is no larger than the operand that has the greater scale, and so fits. */
@@ -331,7 +340,8 @@ bool decimal_sum(const DecimalTotal *totals, Decimal *out) {
     uint32_t greatest = 0;
     for (uint32_t scale = 0; scale <= DECIMAL_DIGITS_MAX; scale++) {
         if (totals[scale].count == 0) continue;
-        Big part = big_add(big_scale(big_of(totals[scale].high), DECIMAL_HALF_DIGITS), big_of(totals[scale].low));
+        Big part =
+            big_add(big_scale(big_of(totals[scale].high), DECIMAL_HALF_DIGITS), big_of(totals[scale].low));
         sum = big_add(big_scale(sum, scale - greatest), part);
         greatest = scale;
     }

@@ -1,7 +1,7 @@
 /* Exact decimal numbers of up to 38 digits, with the scales that Postgres's numeric gives its results.
  *
- * A result whose places do not all fit is rounded, half away from zero. Where a function returns a bool, it is
- * false if even the whole part does not fit.
+ * A result whose places do not all fit is rounded, half away from zero. Where a function returns a bool, it
+ * is false if even the whole part does not fit.
  *
  * Threads     Any. Nothing here allocates. */
 #pragma once
@@ -14,7 +14,8 @@ __extension__ typedef __int128 Wide;
 
 enum { DECIMAL_DIGITS_MAX = 38, DECIMAL_TEXT_BYTES_MAX = DECIMAL_DIGITS_MAX + sizeof "-0." };
 
-/* coefficient / 10^scale. The coefficient has at most DECIMAL_DIGITS_MAX digits, and the scale is no greater. */
+/* coefficient / 10^scale. The coefficient has at most DECIMAL_DIGITS_MAX digits, and the scale is no greater.
+ */
 typedef struct {
     Wide coefficient;
     uint32_t scale;
@@ -28,8 +29,8 @@ bool decimal_is_valid(Decimal decimal);
 /* Without the zeros at the end of its places. */
 Decimal decimal_trim(Decimal decimal);
 
-/* A sign, digits with perhaps a point, and perhaps an exponent. False for any other text, and if a digit other
- * than a last zero would be lost. */
+/* A sign, digits with perhaps a point, and perhaps an exponent. False for any other text, and if a digit
+ * other than a last zero would be lost. */
 bool decimal_parse(Bytes text, Decimal *out);
 /* With all its places and no exponent. `out` has room for DECIMAL_TEXT_BYTES_MAX bytes. No zero is added. */
 size_t decimal_format(Decimal decimal, char *out);

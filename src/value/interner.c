@@ -132,13 +132,16 @@ static Status intern_decimal(Interner *interner, Decimal decimal, Value *out, si
     Decimal trimmed = decimal_trim(decimal);
     Wide positive = trimmed.coefficient - SHORT_COEFFICIENT_MIN;
     if (positive >> SHORT_COEFFICIENT_BITS == 0 && trimmed.scale >> SHORT_SCALE_BITS == 0) {
-        *out = VALUE_TAG_SHORT_DECIMAL | ((Value)positive << SHORT_SCALE_BITS | trimmed.scale) << SHOWN_SCALE_BITS | decimal.scale;
+        *out = VALUE_TAG_SHORT_DECIMAL |
+               ((Value)positive << SHORT_SCALE_BITS | trimmed.scale) << SHOWN_SCALE_BITS | decimal.scale;
         return ENTAIL_OK;
     }
     PackedDecimal packed = {trimmed.coefficient, (uint8_t)trimmed.scale};
-    TRY(intern_content(interner, VALUE_TAG_DECIMAL, (Bytes){(const char *)&packed, sizeof packed}, out, new_bytes));
+    TRY(intern_content(interner, VALUE_TAG_DECIMAL, (Bytes){(const char *)&packed, sizeof packed}, out,
+                       new_bytes));
     ASSERT(*out % (1 << ADDRESS_ZERO_BITS) == 0);
-    *out = VALUE_TAG_DECIMAL | (*out & VALUE_ADDRESS_MASK) >> ADDRESS_ZERO_BITS << SHOWN_SCALE_BITS | decimal.scale;
+    *out = VALUE_TAG_DECIMAL | (*out & VALUE_ADDRESS_MASK) >> ADDRESS_ZERO_BITS << SHOWN_SCALE_BITS |
+           decimal.scale;
     return ENTAIL_OK;
 }
 

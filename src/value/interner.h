@@ -1,4 +1,5 @@
-/* Gives each distinct string, vector, large int and long decimal of a graph one address, so that values compare as words.
+/* Gives each distinct string, vector, large int and long decimal of a graph one address, so that values
+ * compare as words.
  *
  * Unused values are freed by mark and sweep. The collector begins an epoch, marks every stored value, waits
  * for all requests that began earlier to end, and then sweeps. Interning a value also marks it, so a request

@@ -103,8 +103,8 @@ void print_literal(Buffer *out, Datum datum) {
 
 const char *type_name(ValueType type) {
     static const char *const names[] = {
-        [TYPE_NULL] = "null",       [TYPE_BOOL] = "bool",     [TYPE_INT] = "int",
-        [TYPE_FLOAT] = "float",     [TYPE_STRING] = "string", [TYPE_VECTOR] = "vector",
+        [TYPE_NULL] = "null",       [TYPE_BOOL] = "bool",       [TYPE_INT] = "int",
+        [TYPE_FLOAT] = "float",     [TYPE_STRING] = "string",   [TYPE_VECTOR] = "vector",
         [TYPE_QVECTOR] = "qvector", [TYPE_DECIMAL] = "decimal",
     };
     return names[type];

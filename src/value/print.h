@@ -19,7 +19,8 @@ void print_json(Buffer *out, Datum datum);
 void print_json_row(Buffer *out, const Value *row, size_t width);
 /* In quotes, escaping only what JSON demands. */
 void print_json_string(Buffer *out, Bytes text);
-/* As an IQL literal that parses back to the identical value, where the value has one. That of a decimal does so in a `decimal` column. */
+/* As an IQL literal that parses back to the identical value, where the value has one. That of a decimal does
+ * so in a `decimal` column. */
 void print_literal(Buffer *out, Datum datum);
 /* The shortest digits that read back, with no exponent and no ".0": 2, 2.5, 0.0001. */
 void print_plain_float(Buffer *out, double real);

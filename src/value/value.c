@@ -8,7 +8,8 @@ static Decimal trimmed_decimal(Value value) {
         return (Decimal){packed->coefficient, packed->scale};
     }
     Value bits = (value - VALUE_TAG_SHORT_DECIMAL) >> SHOWN_SCALE_BITS;
-    return (Decimal){(int64_t)(bits >> SHORT_SCALE_BITS) + SHORT_COEFFICIENT_MIN, bits % (1 << SHORT_SCALE_BITS)};
+    return (Decimal){(int64_t)(bits >> SHORT_SCALE_BITS) + SHORT_COEFFICIENT_MIN,
+                     bits % (1 << SHORT_SCALE_BITS)};
 }
 
 Value value_trim(Value value) {
@@ -90,7 +91,8 @@ int value_compare(Value a, Value b) {
     Datum left = value_datum(a);
     Datum right = value_datum(b);
     if (datum_is_number(left) && datum_is_number(right))
-        return a == VALUE_NAN || b == VALUE_NAN ? ORDER(a == VALUE_NAN, b == VALUE_NAN) : order_numbers(left, right);
+        return a == VALUE_NAN || b == VALUE_NAN ? ORDER(a == VALUE_NAN, b == VALUE_NAN)
+                                                : order_numbers(left, right);
     if (left.type != right.type) return ORDER(left.type, right.type);
     switch (left.type) {
     case TYPE_STRING: return bytes_compare(left.text, right.text);

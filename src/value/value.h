@@ -6,7 +6,8 @@
  *   FFF1 0000 0000 000x                          null, false, true
  *   FFF1 8000 0000 0000 .. FFF1 FFFF FFFF FFFF   a short decimal, trimmed, and then its scale
  *   FFF2 .. FFF5, then an address                an interned large int, string, vector or qvector
- *   FFF8 .. FFFF                                 the address of an interned decimal, trimmed, and then its scale
+ *   FFF8 .. FFFF                                 the address of an interned decimal, trimmed, and then its
+ * scale
  *
  * Floats have their bits flipped so that a range of numbers is a range of words, which a tree can probe.
  * So are the scales of one decimal, which users take for one value (plan/scales.c, txn/decimals.c).
@@ -43,7 +44,9 @@ static inline bool value_is_int(Value value) {
 static inline bool value_is_decimal(Value value) {
     return value >= VALUE_TAG_SHORT_DECIMAL && (value < VALUE_TAG_LARGE_INT || value >= VALUE_TAG_DECIMAL);
 }
-static inline bool value_is_number(Value value) { return value <= VALUE_NAN || value_is_int(value) || value_is_decimal(value); }
+static inline bool value_is_number(Value value) {
+    return value <= VALUE_NAN || value_is_int(value) || value_is_decimal(value);
+}
 
 static inline bool int_is_small(int64_t integer) {
     return integer >= VALUE_SMALL_INT_MIN && integer <= VALUE_SMALL_INT_MAX;
@@ -85,8 +88,9 @@ Datum value_datum(Value value);
 /* A decimal with the least scale that it can have. Any other value is unchanged. */
 Value value_trim(Value value);
 
-/* Value order, which is total: null, false, true, numbers (of equal ones an int, a float, and then decimals by
- * scale; NaN last), strings by bytes, vectors (shorter first), qvectors. Gives 0 only for identical values. */
+/* Value order, which is total: null, false, true, numbers (of equal ones an int, a float, and then decimals
+ * by scale; NaN last), strings by bytes, vectors (shorter first), qvectors. Gives 0 only for identical
+ * values. */
 int value_compare(Value a, Value b);
 
 static inline int values_compare(const Value *a, const Value *b, size_t count) {

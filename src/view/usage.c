@@ -1,5 +1,5 @@
-#include "lang/resolve.h"
 #include "view/usage.h"
+#include "lang/resolve.h"
 
 #include "view/rerun.h"
 

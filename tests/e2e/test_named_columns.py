@@ -191,6 +191,8 @@ def test_a_subscriber_by_position_does_not_see_a_new_column(client, restricted):
     client.execute('.rel alter ticket add secret: int = 7\n+ticket(4, "acme", null, "a", 8)')
     assert agent.delta()["inserted"] == [[4, "acme", None, "a"]]
     denial(acme, '?ticket{org: "acme", secret: S}')
+    assert acme.rows('?ticket(4, "acme", A, T)') == [[4, "acme", None, "a"]]
+    assert sorted(Agent(acme, '?ticket(I, "acme", A, T)').rows, key=str) == sorted(agent.rows, key=str)
 
 
 SWAPS = [

@@ -28,7 +28,7 @@ typedef enum {
     PHASE_FACTS,
     PHASE_CLAUSES,
     PHASE_DROP_RELATIONS, /* The last of the transaction. A what-if cannot try it. */
-    PHASE_DROP_INDEXES,  /* The steps of these two cannot join a transaction, and each is sent by itself. */
+    PHASE_DROP_INDEXES,   /* The steps of these two cannot join a transaction, and each is sent by itself. */
     PHASE_INDEXES,
 } Phase;
 

@@ -17,8 +17,8 @@ static Status find_heading(const void *plan, Arena *arena, const char *relation,
 
 /* A graph stores a clause once, however it is written. Returns whether this one is new to the list. */
 static bool learn(Plan *plan, KnownList *known, const Statement *clause) {
-    Status status =
-        statement_resolve(&plan->arena, &(Headings){find_heading, plan, false}, clause, &clause, &(Error){0});
+    Status status = statement_resolve(&plan->arena, &(Headings){find_heading, plan, .pins = false}, clause,
+                                      &clause, &(Error){0});
     plan->failed |= status == ENTAIL_NO_MEMORY;
     if (status != ENTAIL_OK) return true; /* The commit says what is wrong with it. */
     uint64_t fingerprint = clause_fingerprint(clause);

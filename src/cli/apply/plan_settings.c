@@ -99,9 +99,9 @@ void plan_indexes(Plan *plan) {
         const DeclaredIndex *wanted = definitions_index(plan->files, stored->definition.name);
         if (wanted != NULL ? is_same_index(wanted, stored) : !files_decide(plan, stored->definition.relation))
             continue;
-        plan_step(plan,
-                  (Step){PHASE_DROP_INDEXES, bytes_of(PLAN_TEXT(plan, ".index drop %s", stored->definition.name)),
-                         .shown = index_line(plan, '-', &stored->definition)});
+        plan_step(plan, (Step){PHASE_DROP_INDEXES,
+                               bytes_of(PLAN_TEXT(plan, ".index drop %s", stored->definition.name)),
+                               .shown = index_line(plan, '-', &stored->definition)});
     }
     EACH_ITEM(wanted, plan->files->indexes, const DeclaredIndex) {
         check_index(plan, wanted);

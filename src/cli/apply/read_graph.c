@@ -91,8 +91,8 @@ static Status mark_packs_clauses(Definitions *graph, const RecordRows *recorded,
         EACH_ITEM(clause, graph->relations.items[i]->clauses, const Declared)
             TRY_ALLOC(ARENA_PUSH(&graph->arena, stored, bytes_of(clause->text)));
     Bytes *texts = NULL;
-    TRY(recorded_clauses_now(&graph->arena, &(Headings){heading_in_graph, graph, false}, &stored, recorded,
-                             &texts));
+    TRY(recorded_clauses_now(&graph->arena, &(Headings){heading_in_graph, graph, .pins = false}, &stored,
+                             recorded, &texts));
     Map owned FREED_BY(map_free) = map_make(cli_memory());
     for (size_t i = 0; i < recorded->count; i++) {
         TRY(map_put(&owned, texts[i], graph));

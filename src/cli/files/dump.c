@@ -56,14 +56,16 @@ static bool has_named_type(const char *columns) {
 /* Other schemas follow the facts, which may be older than they are. But a decimal needs its column first. */
 static bool may_have_decimals(const RelationInfo *relation, const Names *types) {
     bool may = strstr(relation->columns, ": decimal") != NULL;
-    for (size_t i = 0; i < types->count; i++) may |= strstr(types->items[i], ": decimal") != NULL && has_named_type(relation->columns);
+    for (size_t i = 0; i < types->count; i++)
+        may |= strstr(types->items[i], ": decimal") != NULL && has_named_type(relation->columns);
     return may;
 }
 
 static Status write_schemas(Dump *dump, const Names *types, bool with_decimals) {
     for (size_t i = 0; i < dump->inventory.relations.count; i++) {
         const RelationInfo *relation = &dump->inventory.relations.items[i];
-        if (relation->columns != NULL && may_have_decimals(relation, types) == with_decimals) TRY(WRITE(dump, "+%s(%s)", relation->name, relation->columns));
+        if (relation->columns != NULL && may_have_decimals(relation, types) == with_decimals)
+            TRY(WRITE(dump, "+%s(%s)", relation->name, relation->columns));
     }
     return ENTAIL_OK;
 }

@@ -115,7 +115,8 @@ void parameters_encode(Parameters *parameters, Bytes program, Buffer *out) {
     for (size_t i = 0; i < parameters->given.count; i++) {
         Given *given = &parameters->given.items[i];
         if (!names(program, given)) continue;
-        Bytes json = given->follows_in && given->parameter.list.length > 0 ? given->parameter.list : given->json;
+        Bytes json =
+            given->follows_in && given->parameter.list.length > 0 ? given->parameter.list : given->json;
         buffer_printf(out, "%c\"%s\":%.*s", count++ == 0 ? '{' : ',', given->parameter.name, BYTES_ARG(json));
     }
     if (count > 0) buffer_byte(out, '}');

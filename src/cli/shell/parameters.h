@@ -10,7 +10,7 @@ typedef struct {
     Parameter parameter;
     Bytes json;
     bool follows_in; /* In the last program that named it, where an array is no text. */
-    bool used; /* By any program so far. */
+    bool used;       /* By any program so far. */
 } Given;
 
 /* Start it zeroed but for the arena, and free that. */

@@ -1,8 +1,8 @@
 /* Maintains the aggregates incrementally.
  *
  * A table's state is one tree from (group, tag, value) to a non-zero 128-bit amount. The tag names an output
- * column and one of three parts: the multiset (bag) of its values, in value order, its running totals, or those of its decimals
- * for each scale.
+ * column and one of three parts: the multiset (bag) of its values, in value order, its running totals, or
+ * those of its decimals for each scale.
  *
  * For percentiles and `collect`, a second tree has a row (group, column, value, n) for the nth solution with
  * that value. Its branches count their rows, so the value of any rank is one descent away. */
@@ -105,7 +105,8 @@ typedef union {
     Wide amounts[(DECIMAL_DIGITS_MAX + 1) * sizeof(DecimalTotal) / sizeof(Wide)];
 } DecimalTotals;
 
-static Status update_decimals(Group *group, uint32_t column, const Word *changes, size_t count, size_t stride) {
+static Status update_decimals(Group *group, uint32_t column, const Word *changes, size_t count,
+                              size_t stride) {
     DecimalTotals totals = {0};
     uint32_t input = group->table->spec->outputs[column].input;
     for (const Word *change = changes; change < changes + count * stride; change += stride) {
@@ -156,7 +157,8 @@ static Status change_copies(Group *group, int64_t from, int64_t to) {
     for (int64_t nth = from < to ? from : to; nth < (from < to ? to : from); nth++) {
         TRY(exec_spend(group->exec, 1));
         group->key[group->width + 2] = value_of_small_int(nth);
-        TRY(from < to ? tree_insert(edit, list, group->key, &changed) : tree_erase(edit, list, group->key, &changed));
+        TRY(from < to ? tree_insert(edit, list, group->key, &changed)
+                      : tree_erase(edit, list, group->key, &changed));
     }
     return ENTAIL_OK;
 }
@@ -327,7 +329,9 @@ static Status update_group(Group *group, const Word *changes, size_t count, size
         const Output *output = &table->spec->outputs[column];
         if (output->skips_null) TRY(count_nulls(group, column, changes, count, stride));
         if (!output->aggregated || output->aggregate == AGGREGATE_COUNT) continue;
-        TRY((output_sums(output) ? update_sum : output_lists_values(output) ? update_list : update_bag)(group, column, changes, count, stride));
+        TRY((output_sums(output)           ? update_sum
+             : output_lists_values(output) ? update_list
+                                           : update_bag)(group, column, changes, count, stride));
     }
     return emit_row(group, solutions + added, 1, out);
 }

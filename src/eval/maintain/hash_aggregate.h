@@ -31,4 +31,3 @@ static inline size_t partial_offset(const TableSpec *spec, uint32_t column) {
             place += PARTIAL_WORDS_PER_COLUMN;
     return place;
 }
-

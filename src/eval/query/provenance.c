@@ -175,7 +175,9 @@ Status provenance_table(Provenance *provenance, uint32_t index, Table **out) {
 static Status find_row(Provenance *provenance, uint32_t index, const Value *row, const Word **found) {
     Table *table = NULL;
     TRY(provenance_table(provenance, index, &table));
-    *found = table->spec->hidden_columns == 0 ? tree_find(&table->primary.now, row) : tree_first_with(&table->primary.now, row, table->arity - table->spec->hidden_columns);
+    *found = table->spec->hidden_columns == 0
+                 ? tree_find(&table->primary.now, row)
+                 : tree_first_with(&table->primary.now, row, table->arity - table->spec->hidden_columns);
     return exec_spend(provenance->solver->exec, 1);
 }
 
@@ -203,7 +205,8 @@ static Status find_earliest(Provenance *provenance, const Value *row, uint32_t *
 }
 
 Status provenance_complete(Provenance *provenance, uint32_t index, const Value **row) {
-    if (logical_table(provenance->logical, index)->hidden_columns > 0) TRY(find_row(provenance, index, *row, row));
+    if (logical_table(provenance->logical, index)->hidden_columns > 0)
+        TRY(find_row(provenance, index, *row, row));
     return *row != NULL ? ENTAIL_OK : ENTAIL_INTERNAL;
 }
 

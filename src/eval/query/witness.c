@@ -197,7 +197,8 @@ static Status walk_items(Walk *walk, size_t at) {
     TRY(expr_value(walk->exec, &step->goal.right, walk->witness->variables, &list));
     TRY(items_list(walk->exec, list, step->goal.match == MATCH_EXACT, &items));
     for (size_t i = 0; i < items.count && !walk->done; i++)
-        if (apply_moves(step->moves.items, 1, &items.words[i], walk->witness->variables)) TRY(walk_from(walk, at + 1));
+        if (apply_moves(step->moves.items, 1, &items.words[i], walk->witness->variables))
+            TRY(walk_from(walk, at + 1));
     return ENTAIL_OK;
 }
 

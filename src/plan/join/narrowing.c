@@ -165,8 +165,9 @@ static void find_range(const Planner *planner, const Goal *goal, Narrowing *out)
         out->ranged = i;
     }
     out->joined |= (best & JOINED) != 0;
-    out->is_narrow_range = (best & BOTH_SIDES) == BOTH_SIDES ||
-                           (best != 0 && (best & SORTED) == 0 && find_span(planner, goal, best & ~(unsigned)BOTH_SIDES, out));
+    out->is_narrow_range =
+        (best & BOTH_SIDES) == BOTH_SIDES ||
+        (best != 0 && (best & SORTED) == 0 && find_span(planner, goal, best & ~(unsigned)BOTH_SIDES, out));
     out->is_timed = (best & TIMED) != 0;
     out->is_narrow_range |= out->is_timed;
     out->bounds.count = 0;

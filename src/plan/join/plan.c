@@ -146,7 +146,8 @@ static Status add_ready_tests(Planner *planner) {
         progress = false;
         for (size_t i = 0; i < planner->expanded.goals.count; i++) {
             if (planner->done[i] || goal_reads_table(&goals[i]) || goals[i].kind == GOAL_SEARCH ||
-                goals[i].kind == GOAL_FACTOR || goals[i].kind == GOAL_ITEMS || !expr_is_known(&goals[i].right, planner->known))
+                goals[i].kind == GOAL_FACTOR || goals[i].kind == GOAL_ITEMS ||
+                !expr_is_known(&goals[i].right, planner->known))
                 continue;
             if (expr_is_known(&goals[i].left, planner->known)) {
                 TRY(add_test(planner, i));
@@ -374,7 +375,8 @@ static Status survey_goals(Planner *planner) {
         goal_count_variables(goal, planner->uses);
         if (!goal_reads_table(goal) && goal->kind != GOAL_ITEMS && goal->comparison == COMPARE_EQUAL)
             TRY_ALLOC(ARENA_PUSH(planner->arena, planner->equations, i));
-        if (planner_may(planner, METHOD_RANGES) && (goal_compares_order(goal) || is_prefix_test(goal) || goal->match == MATCH_SORTED))
+        if (planner_may(planner, METHOD_RANGES) &&
+            (goal_compares_order(goal) || is_prefix_test(goal) || goal->match == MATCH_SORTED))
             TRY_ALLOC(ARENA_PUSH(planner->arena, planner->inequalities, i));
     }
     memcpy(planner->pending, planner->uses, planner->plan->variable_count * sizeof(uint32_t));

@@ -41,7 +41,9 @@ static inline void say_cell(Text *out, const entail_rows *rows, size_t column) {
     case ENTAIL_BOOL: say(out, entail_rows_bool(rows, column) ? "true" : "false"); break;
     case ENTAIL_INT: say(out, "%" PRId64, entail_rows_int(rows, column)); break;
     case ENTAIL_FLOAT: say(out, "%.17gf", entail_rows_float(rows, column)); break;
-    case ENTAIL_DECIMAL: say(out, "%sd=%g", entail_rows_string(rows, column, NULL), entail_rows_float(rows, column)); break;
+    case ENTAIL_DECIMAL:
+        say(out, "%sd=%g", entail_rows_string(rows, column, NULL), entail_rows_float(rows, column));
+        break;
     case ENTAIL_STRING: {
         const char *text = entail_rows_string(rows, column, &count);
         assert_int_equal(text[count], 0);

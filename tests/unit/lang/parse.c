@@ -120,7 +120,8 @@ static void test_statements_have_a_kind_a_class_and_a_name(void **state) {
 
 static const char *facts_text(const Facts *facts) {
     for (size_t i = 0; i < facts->row_count * facts->arity; i++) {
-        print_literal(&test_text, facts->values[i].type == TYPE_FLOAT ? datum_float(facts->values[i].real) : facts->values[i]);
+        print_literal(&test_text, facts->values[i].type == TYPE_FLOAT ? datum_float(facts->values[i].real)
+                                                                      : facts->values[i]);
         buffer_byte(&test_text, (i + 1) % facts->arity == 0 ? ';' : ' ');
     }
     return take_text();

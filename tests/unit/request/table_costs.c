@@ -24,7 +24,9 @@ static uint64_t change_under_a_percentile(Fixture *fixture, int size) {
 static uint64_t change_under_or_and_optional(Fixture *fixture, int size) {
     (void)size;
     add_items(fixture);
-    return steps_of_change(fixture, "?(count<I>) <- n(I, G), (G = 5 or I < 0), optional item{id: I, note: N}, N = null", "n(-1, 0)");
+    return steps_of_change(
+        fixture, "?(count<I>) <- n(I, G), (G = 5 or I < 0), optional item{id: I, note: N}, N = null",
+        "n(-1, 0)");
 }
 
 static uint64_t change_under_a_join_of_decimals(Fixture *fixture, int size) {
@@ -51,8 +53,10 @@ static uint64_t page_of_some_columns(Fixture *fixture, int size) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        IS_FLAT(change_under_a_percentile, 1000),       IS_FLAT(change_under_or_and_optional, 1000),
-        IS_FLAT(change_under_a_join_of_decimals, 1000), IS_FLAT(change_under_distinct_decimals, 1000),
+        IS_FLAT(change_under_a_percentile, 1000),
+        IS_FLAT(change_under_or_and_optional, 1000),
+        IS_FLAT(change_under_a_join_of_decimals, 1000),
+        IS_FLAT(change_under_distinct_decimals, 1000),
         IS_FLAT(page_of_some_columns, 1000),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
