@@ -132,21 +132,13 @@ static RowSet *best_rows(Region *region, const RowSet *rows, const Clause *keepe
 static RowSet *derive_once(Context *context, const World *world, unsigned relation) {
     const Relation *held = &world->relations[relation];
     RowSet *rows = rowset_new(context->region, (uint32_t)world_arity(world, relation));
-    bool may_merge = has_decimals(world->types[relation], rows->arity);
-    Cell *row = NEW(context->region, Cell, rows->arity);
-    for (size_t i = 0; held->facts != NULL && i < held->facts->count; i++) {
-        for (uint32_t j = 0; j < rows->arity; j++) {
-            row[j] = rowset_row(held->facts, i)[j];
-            if (may_merge) row[j] = destination_cell(&held->clauses[0]->destination, j, row[j]);
-        }
-        rowset_add(rows, row);
-    }
+    if (held->facts != NULL) rowset_add_all(rows, held->facts);
     for (size_t i = 0; i < held->clause_count; i++) {
         Peers peers = relation_peers(context->region, held, held->clauses[i]);
         if (peers.count > 0 && peers.items[0] == held->clauses[i])
             peers_derive(context, peers, world->rows, rows);
     }
-    return may_merge ? scales_merge(context->region, rows, world->types[relation]) : rows;
+    return has_decimals(world->types[relation], rows->arity) ? scales_merge(context->region, rows, world->types[relation]) : rows;
 }
 
 /* Applies the clauses of these relations again and again, until nothing is added and nothing improves. */

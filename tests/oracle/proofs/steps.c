@@ -32,7 +32,7 @@ static bool is_premise(Checker *checker, Solution solution, uint32_t position, c
     for (uint32_t i = 0; i < literal->atom.term_count; i++) {
         if (!has_row && takes_any(literal, i)) continue;
         Cell value = has_row ? solution.slots[solution.branch->atom_slots[position][i]]
-                             : solution_value(&checker->context, solution, &literal->atom.terms[i]);
+                             : solution_value_beside(&checker->context, solution, &literal->atom.terms[i], typing_column(&solution.branch->typing, position, i));
         if (count == claim.arity || !shows(value, claim.row[count++])) return false;
     }
     return count == claim.arity;
