@@ -179,3 +179,49 @@ test(
   },
   { "storage.performance.max_result_rows": 2 },
 );
+
+test("columns by name are completed, coloured, proved, and followed when they change", async ({ tab, page, graph }) => {
+  await graph.execute(
+    '+task(id: int, title: string, due: int?)\n+task[(1, "a", 5), (2, "b", 9)]\n+late(I) <- task{id: I, due: 9}',
+  );
+  await tab.logIn(ADMIN, graph.name);
+  await tab.go("query");
+  await tab.button("?task(Id, Title, Due)").waitFor();
+  await tab.write("Program", "?task{id: I,\n  ");
+  await page.keyboard.press("Control+Space");
+  await eventually(() => page.locator(".cm-completionLabel").allTextContents(), ["title", "due"]);
+
+  await tab.run(
+    "?(T:desc, median<D>) <- task{id: I, title: T, due: D}, (late(I) or I not in (2)), if(D > 1, 1, 0) = 1",
+  );
+  await tab.shows(["b 9", "a 5"]);
+  const coloured = (kind) => page.locator(`.cm-content .iql-${kind}`).allTextContents();
+  assert.deepEqual(await coloured("keyword"), ["desc", "median", "or", "not", "in", "if"]);
+  assert.deepEqual(await coloured("column"), ["id", "title", "due"]);
+
+  await tab.run("?task{id: I, title: T}, I < 3, limit(5)");
+  await tab.row("b").click();
+  await eventually(async () => (await tab.steps()).at(-1), '  task{id: 2, title: "b", due: 9} fact');
+
+  await tab.run(".rel alter task drop title");
+  await page.getByRole("dialog").waitFor();
+  await page.keyboard.press("Escape");
+  await tab.go("explore/task");
+  await tab.shows(["1 a 5", "2 b 9"]);
+  await graph.execute(".rel alter task add x: int = 7");
+  await tab.shows(["1 a 5 7", "2 b 9 7"]);
+});
+
+test("decimals are shown, sorted and exported with all their digits", async ({ tab, graph }) => {
+  const long = "12345678901234567890.123456789012345670";
+  await graph.execute(`+entry(amount: decimal)\n+entry[${long}, 10.10, 9]`);
+  await tab.logIn(ADMIN, graph.name);
+  await tab.run("?entry(A:desc)");
+  await tab.shows([long, "10.10", "9"]);
+  assert.equal(await tab.download("Export CSV"), `\ufeff"amount"\r\n${long}\r\n10.10\r\n9\r\n`);
+  assert.ok((await tab.download("Export JSON")).includes(`[${long}],\n[10.10],\n[9]`));
+  await tab.button("amount").click();
+  await tab.shows(["9", "10.10", long]);
+  await tab.row(long).click();
+  await eventually(() => tab.steps(), [`entry(${long}) fact`]);
+});

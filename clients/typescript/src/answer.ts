@@ -1,7 +1,8 @@
 /** The rows that a subscription holds for one query. */
 import type { Sides } from "./frames.js";
-import { INERT } from "./iql.js";
-import type { Compiled } from "./query.js";
+import type { Compiled } from "./compile.js";
+import { Writer } from "./iql.js";
+import { type SortKey, sortKeys } from "./order.js";
 import { type Shape, shapeRows } from "./result.js";
 import { compareValues, rowKey, type Value } from "./values.js";
 
@@ -54,7 +55,7 @@ export class HeldAnswer<Row> {
 
   replace(columns: readonly string[], rows: Value[][]): Difference<Row> {
     this.shape = this.query.shape(columns);
-    this.order = sortKeys(this.query.text, columns);
+    this.order = sortKeys(this.query.write(new Writer()), columns);
     const retracted = [...this.served.values()].flatMap(({ row, count }) => Array<Value[]>(count).fill(row));
     return this.apply({ inserted: rows, retracted });
   }
@@ -78,11 +79,11 @@ export class HeldAnswer<Row> {
   /** As the server sorts: by the marks, and then by the columns from the left. */
   private inOrder(rows: Value[][]): Value[][] {
     if (this.order.length === 0) return rows;
-    const keys = [...this.order, ...(rows[0] ?? []).map((_, position) => ({ position, sign: 1 }))];
+    const keys = [...this.order, ...(rows[0] ?? []).map((_, column) => ({ column, descending: false }))];
     return [...rows].sort((left, right) => {
-      for (const { position, sign } of keys) {
-        const order = compareValues(left[position] ?? null, right[position] ?? null);
-        if (order !== 0) return sign * order;
+      for (const { column, descending } of keys) {
+        const order = compareValues(left[column] ?? null, right[column] ?? null);
+        if (order !== 0) return descending ? -order : order;
       }
       return 0;
     });
@@ -97,37 +98,4 @@ function tally(counts: Tally, row: Value[], step: number): boolean {
   if (entry.count > 0) counts.set(key, entry);
   else counts.delete(key);
   return entry.count === (step > 0 ? 1 : 0);
-}
-
-interface SortKey {
-  position: number;
-  sign: number;
-}
-
-/** A delta gives no positions, so the order of a page is read from the sort marks of its query. */
-function sortKeys(query: string, columns: readonly string[]): SortKey[] {
-  const code = query.replace(INERT, " ");
-  const args = firstArguments(code).map((arg) => arg.replace(/:.*/s, "").trim());
-  return Array.from(code.matchAll(/(\w+)\s*:\s*(asc|desc)\b/gi), ([, name = "", direction = ""]) => {
-    const own = name === "_" ? -1 : args.indexOf(name);
-    return { position: own >= 0 ? own : columns.indexOf(name, args.length), sign: /desc/i.test(direction) ? -1 : 1 };
-  });
-}
-
-function firstArguments(code: string): string[] {
-  const args: string[] = [];
-  let depth = 0;
-  let start = 0;
-  for (const { 0: mark, index } of code.matchAll(/[()[\],]/g)) {
-    if (mark === "(" || mark === "[") {
-      if (depth++ === 0) start = index + 1;
-      continue;
-    }
-    if (depth === 1) {
-      args.push(code.slice(start, index));
-      start = index + 1;
-    }
-    if (mark !== "," && --depth === 0) break;
-  }
-  return args;
 }

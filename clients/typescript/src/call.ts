@@ -9,12 +9,12 @@ import {
 } from "./errors.js";
 import type { ErrorFrame, Frame, ResultFrame, SnapshotFrame } from "./frames.js";
 import { rawResult } from "./result.js";
-import type { Uses } from "./uses.js";
-import { encodeParams, type Params } from "./values.js";
+import type { Uses, Wider } from "./uses.js";
+import { type Arguments, encodeParams } from "./values.js";
 
 export interface Request {
   readonly frame: { readonly type: string; readonly [field: string]: unknown };
-  readonly params?: Params;
+  readonly params?: Arguments;
   /** More fields, as JSON text that starts with a comma. */
   readonly encoded?: string;
   /** The type of the reply that means success. */
@@ -24,6 +24,8 @@ export interface Request {
   readonly program?: string;
   /** What must fit the graph's declarations before it is sent. */
   readonly uses?: Uses;
+  /** The same request, for relations that have gained columns. */
+  readonly widened?: (wider: Wider) => Request;
   /** Part of such a check, so it goes ahead of the calls that wait. */
   readonly urgent?: boolean;
 }
@@ -32,6 +34,8 @@ export interface CallHost {
   /** Asks the server to stop a call that it has been sent. */
   cancel(call: Call): void;
   enqueue(call: Call): void;
+  /** Has the graph's declarations read again before the next check. */
+  forget(): void;
 }
 
 /** The server closes the socket at a message of over 16 MiB, which would fail the other calls too. */
@@ -58,6 +62,9 @@ export class Call {
   private readonly timers: ReturnType<typeof setTimeout>[] = [];
   private stopped: "deadline_exceeded" | "cancelled" | undefined;
   private retried = false;
+  private readonly original: Request;
+  /** A refusal that stands unless the request, once it is fitted anew, differs from what was sent. */
+  private doubted: { error: EntailError; program: string | undefined } | undefined;
   private resolve!: (frame: Frame) => void;
   private reject!: (error: Error) => void;
   private readonly abort = (): void => this.stop("cancelled");
@@ -68,6 +75,7 @@ export class Call {
     timeoutMs: number,
     private readonly signal: AbortSignal | undefined,
   ) {
+    this.original = request;
     this.body = bodyOf(request);
     this.outcome = new Promise((resolve, reject) => Object.assign(this, { resolve, reject }));
     this.deadline = performance.now() + timeoutMs;
@@ -76,13 +84,16 @@ export class Call {
     if (signal?.aborted) this.abort();
   }
 
-  /** Its relations fit, and this is the program to send. */
-  approve(program: string): void {
-    const { request } = this;
-    this.request = { ...request, uses: undefined };
-    if (program === (request.program ?? "")) return;
-    this.request = { ...this.request, program, frame: { ...request.frame, program } };
-    this.body = bodyOf(this.request);
+  /** Its relations fit, and this is the request to send. */
+  approve(fitted: Request): void {
+    if (this.doubted && fitted.program === this.doubted.program) return this.fail(this.doubted.error);
+    if (fitted !== this.original || this.doubted) this.body = bodyOf(fitted);
+    this.request = { ...fitted, uses: undefined };
+  }
+
+  /** Its relations could not be checked, or do not fit. */
+  disapprove(error: EntailError): void {
+    this.fail(this.doubted?.error ?? error);
   }
 
   text(id: string): string {
@@ -99,7 +110,7 @@ export class Call {
     }
     const [first, ...others] = (frame as Partial<ResultFrame>).errors ?? [];
     if (first !== undefined)
-      return this.fail(new StatementFailedError([first, ...others], rawResult(frame as ResultFrame)));
+      return this.failUnlessStale(new StatementFailedError([first, ...others], rawResult(frame as ResultFrame)));
     const cut = ((frame as Partial<SnapshotFrame>).results ?? [frame as ResultFrame]).find(({ capped }) => capped);
     if (cut !== undefined)
       return this.fail(new TruncatedError(rawResult({ ...(frame as ResultFrame), ...cut }), this.request.writes));
@@ -128,7 +139,18 @@ export class Call {
     error.validationErrors = validation_errors.map(({ line, column, statement_index, error }) => {
       return { line, column, statementIndex: statement_index, message: error };
     });
-    this.fail(error);
+    this.failUnlessStale(error);
+  }
+
+  /** A relation may have gained or lost columns since the declarations were read. */
+  private failUnlessStale(error: EntailError): void {
+    const { uses, widened } = this.original;
+    if (error.code !== "validation" || !widened || !uses?.atoms.size || this.doubted || this.stopped)
+      return this.fail(error);
+    this.doubted = { error, program: this.request.program };
+    this.request = this.original;
+    this.host.forget();
+    this.host.enqueue(this);
   }
 
   /** Only the server knows whether a request that it has was stopped in time, so its reply is awaited a while. */

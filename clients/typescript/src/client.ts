@@ -9,7 +9,7 @@ import { type Pattern, writeCondition } from "./query.js";
 import type { Relation } from "./relation.js";
 import { listing, programRequest, run } from "./requests.js";
 import { type ConnectOptions, makeSettings, type Settings } from "./settings.js";
-import type { Params } from "./values.js";
+import type { Arguments } from "./values.js";
 
 export type Role = "viewer" | "editor" | "admin";
 
@@ -171,7 +171,8 @@ export class Client {
     const writer = new Writer();
     const ttl = options.ttlMs === undefined ? "" : ` ${wholeNumber(options.ttlMs, "ttlMs")}ms`;
     const command = `.apikey create ${keyLabel(label)}${ttl}${keyScope(options, writer)}`;
-    if (writer.uses.atoms.size > 0) await this.graph(options.graph, { create: false }).check(writer.uses);
+    if (writer.uses.atoms.size > 0)
+      await this.graph(options.graph, { create: false }).check(writer.uses, "A key that reads it");
     const [row] = await this.table(command, writer.params);
     return row?.api_key as string;
   }
@@ -199,7 +200,7 @@ export class Client {
     return connection;
   }
 
-  private async table(command: string, params?: Params): Promise<Record<string, unknown>[]> {
+  private async table(command: string, params?: Arguments): Promise<Record<string, unknown>[]> {
     const { columns, rows } = await run(this.home, command, params);
     return rows.map((row) => Object.fromEntries(columns.map((column, index) => [column, row[index]])));
   }

@@ -1,8 +1,10 @@
 /** Column types: what each takes, what it gives back, and the conversions both ways. */
+import { Decimal, decimal } from "./decimal.js";
 import { CompileError } from "./errors.js";
 import { Float, float, type Input, isInt, isVector, type Value, type VectorInput } from "./values.js";
 
-type BaseType = "int" | "bigint" | "float" | "string" | "bool" | "timestamp" | "vector" | `vector(${number})` | "any";
+type BaseType =
+  "int" | "bigint" | "float" | "decimal" | "string" | "bool" | "timestamp" | "vector" | `vector(${number})` | "any";
 /** With a `?` at its end, a column also takes `null`, and may be left out of an insert. */
 export type ColumnType = BaseType | `${BaseType}?`;
 export type Columns = Readonly<Record<string, ColumnType>>;
@@ -11,13 +13,15 @@ interface Outputs {
   int: number;
   bigint: bigint;
   float: number;
+  decimal: Decimal;
   string: string;
   bool: boolean;
   timestamp: number;
   any: Value;
 }
 
-interface Inputs extends Omit<Outputs, "bigint" | "timestamp" | "any"> {
+interface Inputs extends Omit<Outputs, "bigint" | "decimal" | "timestamp" | "any"> {
+  decimal: Decimal | string | bigint;
   bigint: bigint | number;
   timestamp: number | Date;
   any: Input;
@@ -46,10 +50,11 @@ const ACCEPTS: Readonly<Record<string, (value: unknown) => boolean>> = {
   bigint: isWhole,
   timestamp: (value) => isWhole(value) || value instanceof Date,
   float: (value) => typeof value === "number" || value instanceof Float,
+  decimal: (value) => value instanceof Decimal || typeof value === "string" || isWhole(value),
   string: (value) => typeof value === "string",
   bool: (value) => typeof value === "boolean",
   vector: isVector,
-  any: (value) => value !== undefined,
+  any: (value) => value !== undefined && !(value instanceof Decimal),
 };
 
 function isWhole(value: unknown): boolean {
@@ -62,7 +67,7 @@ export function baseOf(type: ColumnType): string {
 
 /** The type as a schema spells it. */
 export function schemaType(type: ColumnType, place: string): string {
-  if (!/^(?:int|bigint|float|string|bool|timestamp|any|vector(?:\(\d+\))?)\??$/.test(type)) {
+  if (!/^(?:int|bigint|float|decimal|string|bool|timestamp|any|vector(?:\(\d+\))?)\??$/.test(type)) {
     throw new CompileError(`${place} has the unknown type ${JSON.stringify(type)}`);
   }
   return type.replace("bigint", "int").replace("any?", "any");
@@ -75,6 +80,13 @@ export function toColumn(type: ColumnType, value: unknown, place: string): Input
     const hint =
       typeof value === "number" && Number.isInteger(value) && /int/.test(base) ? "; past 2^53, pass a bigint" : "";
     throw new CompileError(`${place} ${value === undefined ? "is missing" : `is not of the type ${type}${hint}`}`);
+  }
+  if (base === "decimal") {
+    try {
+      return decimal(value as string);
+    } catch (error) {
+      throw new CompileError(`${place}: ${(error as Error).message}`);
+    }
   }
   if (typeof value !== "number" || base === "any") return value as Input;
   // Adding 0 turns -0, which would be sent as a float, into the int.

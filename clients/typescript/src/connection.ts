@@ -126,6 +126,10 @@ export class Connection implements CallHost, LinkOwner {
     this.open().catch(() => undefined);
   }
 
+  forget(): void {
+    this.fit.forget();
+  }
+
   cancel(call: Call): void {
     this.link?.send(JSON.stringify({ type: "cancel", target: call.id }));
   }
@@ -203,8 +207,10 @@ export class Connection implements CallHost, LinkOwner {
     for (const call of this.waiting) {
       if (this.link === undefined || this.sent.size >= MOST_IN_FLIGHT) return;
       if (this.checking && !call.request.urgent) return;
-      if (!call.settled && call.request.uses && !this.fit.isKnown(call.request))
-        return void this.check(call, call.request.uses);
+      if (!call.settled && call.request.uses) {
+        if (!this.fit.isKnown(call.request)) return void this.check(call, call.request.uses);
+        this.approve(call);
+      }
       this.waiting.delete(call);
       if (call.settled) continue;
       if (this.lacksSession(call)) {
@@ -219,13 +225,22 @@ export class Connection implements CallHost, LinkOwner {
     }
   }
 
+  private approve(call: Call): void {
+    try {
+      call.approve(this.fit.fitted(call.request));
+    } catch (error) {
+      call.disapprove(error as EntailError);
+    }
+  }
+
   private async check(call: Call, uses: Uses): Promise<void> {
     this.checking = true;
     try {
-      call.approve(await this.fit.check(uses, call.request.program));
+      await this.fit.check(uses, call.request.program);
+      this.approve(call);
     } catch (error) {
       // After a lost socket the call is still unsent, and is checked on the next.
-      if (!(error instanceof ConnectionLostError && this.link === undefined)) call.fail(error as EntailError);
+      if (!(error instanceof ConnectionLostError && this.link === undefined)) call.disapprove(error as EntailError);
     }
     this.checking = false;
     this.flush();

@@ -3,19 +3,15 @@
  * for none. With a misspelt variable, a test of permissions then lets every row through, and a delete takes them all.
  */
 import { CompileError } from "./errors.js";
-import { bracketsOpened, codeOf } from "./iql.js";
+import { closingBracket, codeOf, splitAtCommas } from "./iql.js";
 
 export const variablesIn = (code: string): string[] => code.match(/(?<![\w$.])(?:[A-Z]\w*|_\w+)/g) ?? [];
 
-/** At those that stand outside all brackets. */
-function splitAtCommas(code: string): string[] {
-  const parts: string[] = [];
-  let depth = 0;
-  for (const piece of code.split(",")) {
-    parts.push(depth > 0 ? `${parts.pop()},${piece}` : piece.trim());
-    depth += bracketsOpened(piece);
-  }
-  return parts;
+/** Those in the branches of an `or` too, where a misspelt variable does as much harm. */
+function literals(code: string): string[] {
+  return splitAtCommas(code, /(,|\sor\s)/).flatMap((part) =>
+    part.startsWith("(") && closingBracket(part, 0) === part.length - 1 ? literals(part.slice(1, -1)) : [part],
+  );
 }
 
 /**
@@ -27,7 +23,7 @@ export function checkFilter(terms: readonly string[], shown: readonly string[], 
   const isValue = (term: string): boolean => term.startsWith("$");
   const own = variablesIn([...terms, ...shown].join(", "));
   if (conditions.length === 0 || (own.length === 0 && !terms.includes("_"))) return;
-  const parts = conditions.map(codeOf).flatMap(splitAtCommas);
+  const parts = conditions.map(codeOf).flatMap(literals);
   const joined = new Set(own);
   let loose = parts.map(variablesIn);
   for (let size = -1; size < joined.size;) {

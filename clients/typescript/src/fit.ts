@@ -2,6 +2,8 @@
  * Checks the relations of a request against what the graph has declared. Values travel by position, and keys are the
  * server's, so a declaration that disagrees would read and write the wrong columns, and the server could not tell.
  * Since the declarations may change after they were read, each request also carries its columns' names.
+ *
+ * A declaration may lack columns at the end. Its request is then written again, with a term for each of them.
  */
 import type { Request } from "./call.js";
 import { CompileError, QueryError } from "./errors.js";
@@ -9,16 +11,18 @@ import type { ResultFrame } from "./frames.js";
 import { Writer } from "./iql.js";
 import type { Atom } from "./query.js";
 import { keyClause, type Layout, type Uses } from "./uses.js";
-import type { Params } from "./values.js";
+import type { Arguments } from "./values.js";
 
-const DECLARATION = /^[ \t]*(?:\+(\w+)\(\s*\w+\s*:|\.(?:key|expire|rel(?:ation)?[ \t]+drop)[ \t]+(\w+)|\.ontology\s)/gm;
+const DECLARATION =
+  /^[ \t]*(?:\+(\w+)\(\s*\w+\s*:|\.(?:key|expire|rel(?:ation)?[ \t]+(?:drop|alter))[ \t]+(\w+)|\.ontology\s)/gm;
+const RESHAPING = /^[ \t]*\.rel(?:ation)?[ \t]+(?:drop|alter)[ \t]+(\w+)/gm;
 
 /** Holds the graph's declarations as they were read on the present socket. */
 export class Fit {
   private stored = new Map<string, Layout>();
   private restricted = false;
 
-  constructor(private readonly ask: (program: string, params?: Params) => Promise<ResultFrame>) {}
+  constructor(private readonly ask: (program: string, params?: Arguments) => Promise<ResultFrame>) {}
 
   forget(): void {
     this.stored.clear();
@@ -34,33 +38,60 @@ export class Fit {
     if (reply === "pong") return false; // The server does not check a ping.
     const declared = declaredIn(program);
     return (
-      uses.defined.every(({ layout }) => layout.key.length === 0) &&
+      uses.defined.length === 0 &&
       [...uses.atoms.keys()].every(({ name }) => declared.has(name) || this.stored.has(name)) &&
       this.misfit(uses, declared) === undefined
     );
   }
 
-  /** Throws `CompileError`, or gives the program to send. */
-  async check(uses: Uses, program = ""): Promise<string> {
+  /** Reads the declarations, and throws `CompileError` unless they fit. */
+  async check(uses: Uses, program = ""): Promise<void> {
     this.restricted = !(await allowed(this.readCatalog()));
     // If this is denied, so is the request itself.
     if (this.restricted) for (const atom of uses.atoms.values()) await allowed(this.readNames(atom));
     const fault = this.misfit(uses, declaredIn(program));
     if (fault !== undefined) throw new CompileError(fault);
-    return this.keepingVersions(program, uses);
+  }
+
+  /** The request to send for one that fits. It may throw `CompileError`. */
+  fitted(request: Request): Request {
+    const { uses, widened, program = "" } = request;
+    if (uses === undefined) return request;
+    const wider = [...uses.atoms.keys(), ...uses.defined].flatMap((schema) => {
+      const stored = this.stored.get(schema.name);
+      if (!stored || !isExtension(stored, schema.layout) || uses.heads.has(schema.name)) return [];
+      const isReshaped = Array.from(program.matchAll(RESHAPING)).some(([, name]) => name === schema.name);
+      return isReshaped ? [] : [[schema, stored] as const];
+    });
+    if (widened && wider.length > 0) {
+      const again = widened(new Map(wider));
+      request = { ...again, frame: { ...request.frame, ...again.frame } };
+    }
+    if (uses.defined.length === 0) return request;
+    const kept = this.keepingVersions(request.program ?? "", uses);
+    return { ...request, program: kept, frame: { ...request.frame, program: kept } };
   }
 
   /** What the program's raw IQL declares is its author's to get right. */
-  private misfit({ atoms, inserted, defined, repeats }: Uses, declared: Set<string>): string | undefined {
+  private misfit(uses: Uses, declared: Set<string>): string | undefined {
+    const { atoms, inserted, defined, decimals, repeats, needsAllColumns } = uses;
     for (const schema of atoms.keys()) {
       const { name, layout } = schema;
       const own = defined.filter((each) => each.name === name).at(-1);
       if (defined.includes(schema) || (own === undefined && declared.has(name))) continue;
-      const stored = own?.layout ?? this.stored.get(name) ?? { name, names: [], key: [] };
+      const stored = own?.layout ?? this.stored.get(name) ?? { name, names: [], types: [], key: [] };
+      if (needsAllColumns && isExtension(stored, layout))
+        return `${name} lacks the column ${stored.names[layout.names.length]} here. ${needsAllColumns} needs them all`;
       // A restricted key cannot see the settings, and the server refuses its writes.
       const writes = inserted.has(schema) && !this.restricted;
       const fault = misorder(layout, stored) ?? (writes ? missingSetting(layout, stored) : undefined);
       if (fault !== undefined) return fault;
+    }
+    for (const [name, positions] of this.restricted ? [] : decimals) {
+      // A named type may stand for `decimal`.
+      const at = [...positions].find((each) => !/^(?:decimal|[A-Z])/.test(this.stored.get(name)?.types[each] ?? ""));
+      if (at === undefined || declared.has(name)) continue;
+      return `Column ${at + 1} of ${name} is not declared decimal in the graph, so it would round a decimal to a float`;
     }
     // A replace counts only what differs from before, so its reply cannot show that rows were merged.
     for (const [name, [earlier, later]] of repeats) {
@@ -78,7 +109,7 @@ export class Fit {
     const stored = new Map<string, Layout>();
     for (const [name, arity, columns] of catalog.rows as [string, number, string | null][]) {
       const names = columns?.match(/^\w+/gm) ?? Array.from({ length: arity }, (_, at) => `col${at}`);
-      stored.set(name, { name, names, key: [] });
+      stored.set(name, { name, names, types: columns?.replace(/^\w+: /gm, "").split("\n") ?? [], key: [] });
     }
     for (const [line] of settings.rows as [string][]) {
       const [, name = "", key, version, expires] = /^ {2}(\w+)(?:\((.*)\)(?: version (\S+))?| (\S+))/.exec(line) ?? [];
@@ -94,7 +125,7 @@ export class Fit {
     const writer = new Writer();
     const terms = args.map((arg) => (arg?.write(new Writer()).match(/^\$\w+$/) ? arg.write(writer) : "_"));
     const { columns } = await this.ask(`?${name}(${terms.join(", ")}), limit(0)`, writer.params);
-    this.stored.set(name, { name, names: columns, key: [] });
+    this.stored.set(name, { name, names: columns, types: [], key: [] });
   }
 
   /** A `.key` replaces the version, its tombstones and its `keep`, so none is sent over a version. */
@@ -140,9 +171,20 @@ async function allowed(work: Promise<void>): Promise<boolean> {
   }
 }
 
+function plain(column: string): string {
+  return column.replaceAll("_", "").toLowerCase();
+}
+
+/** Whether `stored` has the columns of `own`, by their names, and then more. */
+function isExtension(stored: Layout, own: Layout): boolean {
+  return (
+    stored.names.length > own.names.length &&
+    own.names.every((name, at) => plain(name) === plain(stored.names[at] ?? ""))
+  );
+}
+
 /** Other names for the same positions are fine. A name that stands elsewhere is not, however it is cased. */
 function misorder({ name, names }: Layout, stored: Layout): string | undefined {
-  const plain = (column: string): string => column.replaceAll("_", "").toLowerCase();
   const theirs = stored.names.map(plain);
   const at = names.map(plain).findIndex((column, index) => theirs.includes(column) && theirs[index] !== column);
   if (at < 0) return undefined;

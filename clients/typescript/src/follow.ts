@@ -138,7 +138,7 @@ export async function* follow(
       last = { kind, revision, seq: 0, verified: true, reason: undefined, warnings: warningsOf(reply), differences };
       yield last;
 
-      const joiner = new Joiner();
+      const joiner = new Joiner(tables);
       for (;;) {
         const arrival = await registration.take();
         if ("end" in arrival && arrival.end !== undefined) throw arrival.end;

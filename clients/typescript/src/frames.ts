@@ -10,6 +10,8 @@ export interface Frame {
   generation?: number;
   code?: string;
   message?: string;
+  /** Its text, which has the digits of any decimals. The client adds it. */
+  source?: string;
 }
 
 export interface WelcomeFrame extends Frame {
@@ -26,6 +28,7 @@ export interface ErrorFrame extends Frame {
 
 export interface Table {
   columns: string[];
+  decimal_columns?: number[];
   rows: Value[][];
   total_count: number;
   truncated: boolean;

@@ -1,23 +1,25 @@
 /** One graph: its reads, writes, subscriptions and explanations. */
 import { Catalog } from "./catalog.js";
 import type { Columns, NewRow, Row } from "./columns.js";
+import { compileParts, compileQuery } from "./compile.js";
 import type { Connection, ConnectionHooks } from "./connection.js";
 import { CompileError, ProtocolError, QueryError } from "./errors.js";
-import type { SnapshotFrame } from "./frames.js";
-import { identifier, Iql, switchesGraph, Writer, writeRaw } from "./iql.js";
+import type { ResultFrame, SnapshotFrame } from "./frames.js";
+import { identifier, Iql, switchesGraph, withLists, Writer, writeRaw } from "./iql.js";
 import { fitsProgram, load, PROGRAM_BYTES, SMALL_INSERT_BYTES } from "./load.js";
 import { Notifications } from "./notifications.js";
 import { readText } from "./platform.js";
-import type { Proof, WhyNot } from "./proof.js";
-import { compileQuery, Pattern, plainParts, type Query, rowShape, type Rule, writeTarget } from "./query.js";
+import { ofFirstAtom, type Proof, type WhyNot } from "./proof.js";
+import { checkQuery, Pattern, plainParts, Query, rowShape, type Rule, writeTarget } from "./query.js";
 import { asQuery, type Queryable, type Relation, type RowOf } from "./relation.js";
-import { answerQuery, compileGroup, nameOf, run, type WriteOptions } from "./requests.js";
+import { answerQuery, compileGroup, nameOf, programRequest, run, runBuilt, type WriteOptions } from "./requests.js";
 import { type Answer, makeAnswer, rawResult, type Result, warningsOf, type Written } from "./result.js";
 import { type Hit, type SearchOptions, searchProgram } from "./search.js";
 import type { RequestOptions } from "./settings.js";
 import { GroupSubscription, Subscription } from "./subscription.js";
+import { Variable } from "./terms.js";
 import { type RawRows, type Rows, Transaction, type Update } from "./transaction.js";
-import type { Uses } from "./uses.js";
+import { Uses } from "./uses.js";
 import { formatValue, type Params, type VectorInput } from "./values.js";
 import { type WhatIf, whatIf } from "./whatif.js";
 import { claim, type Claim, type ClaimOptions, commit, renew } from "./writes.js";
@@ -76,13 +78,12 @@ export class Graph extends Catalog {
   execute(program: string, params?: Params, options?: WriteOptions): Promise<Result>;
   execute(program: Iql, options?: WriteOptions): Promise<Result>;
   async execute(program: string | Iql, second?: Params | WriteOptions, third?: WriteOptions): Promise<Result> {
-    if (program instanceof Iql) {
-      const writer = new Writer();
-      return this.execute(program.write(writer), writer.params, second as WriteOptions);
-    }
-    if (switchesGraph(program))
-      throw new CompileError("A Graph stays on its graph: for another, call client.graph(name)");
-    return rawResult(await run(this.connection, program, second as Params, third));
+    const writer = new Writer();
+    const text = program instanceof Iql ? program.write(writer) : program;
+    if (switchesGraph(text)) throw new CompileError("A Graph stays on its graph: for another, call client.graph(name)");
+    if (program instanceof Iql)
+      return rawResult(await run(this.connection, text, writer.params, second as WriteOptions));
+    return rawResult(await run(this.connection, text, withLists(text, second as Params), third));
   }
 
   /** Runs a local file of IQL as one program. A browser passes a `File` or a `Blob`. */
@@ -116,8 +117,11 @@ export class Graph extends Catalog {
     options: SearchOptions = {},
   ): Promise<Hit<RowOf<Q>>[]> {
     const parts = plainParts(asQuery<Query<unknown>>(among), "search");
-    const writer = new Writer();
-    const { rows } = await run(this.connection, searchProgram(parts, vector, options, writer), writer, options);
+    const { rows } = await runBuilt(
+      this.connection,
+      (writer) => searchProgram(parts, vector, options, writer),
+      options,
+    );
     if (rows[0]?.at(-1) === null) {
       const row = `the row ${formatValue(rows[0][0] ?? null).slice(0, 60)} of ${parts.atom.schema.name}`;
       throw new QueryError(`The search's vector has another length than that of ${row}`, "validation");
@@ -209,23 +213,33 @@ export class Graph extends Catalog {
 
   /** A proof for each row of the query's first pattern, down to stored facts. With `full`, aggregates list all their inputs. */
   async why(query: Queryable, options: RequestOptions & { readonly full?: boolean } = {}): Promise<readonly Proof[]> {
-    const writer = new Writer();
-    const program = `.why ${options.full ? "full " : ""}${compileQuery(asQuery(query), writer).text}`;
-    return (await run(this.connection, program, writer, options)).proof_trees ?? [];
+    const asked = asQuery(query);
+    const parts = asked instanceof Query ? asked.parts : undefined;
+    // Unless it computes its columns, the rows to prove are those of the first pattern.
+    const ofPattern = parts && Object.values(parts.selection ?? {}).every((term) => term instanceof Variable);
+    if (parts) checkQuery(parts);
+    const compiled = ofPattern ? compileParts({ ...parts, selection: undefined }) : compileQuery(asked);
+    const write = (writer: Writer): string => `.why ${options.full ? "full " : ""}${compiled.write(writer)}`;
+    const proofs = (await runBuilt(this.connection, write, options)).proof_trees ?? [];
+    return ofPattern ? proofs.map(ofFirstAtom) : proofs;
   }
 
   /** What keeps each clause from giving a row, which is a pattern with all its values, or text such as `r(1, "a")`. */
   async whyNot(row: Pattern<unknown> | Iql | string, options?: RequestOptions): Promise<WhyNot> {
     const writer = new Writer();
     const text = row instanceof Pattern ? writeTarget(row.parts.atom, writer) : writeRaw(row, writer).trim();
-    const frame = await run(this.connection, `.why_not ${text}`, writer, options);
+    writer.uses.needsAllColumns = "whyNot";
+    const frame = await this.connection.request<ResultFrame>(programRequest(`.why_not ${text}`, writer), options);
     const [proof] = frame.proof_trees ?? [];
     if (proof === undefined) throw new ProtocolError("The server's explanation lacks its tree");
     return { text: frame.rows.map(([line]) => line as string).join("\n"), proof };
   }
 
-  /** @internal Waits for the calls before it, and throws unless these relations fit the graph. */
-  async check(uses: Uses, options?: RequestOptions): Promise<void> {
+  /** @internal Waits for the calls before it, and throws unless these relations have all the graph's columns. */
+  async check(given: Uses, use: string, options?: RequestOptions): Promise<void> {
+    const uses = new Uses();
+    uses.include(given);
+    uses.needsAllColumns = use;
     await this.connection.request({ frame: { type: "ping" }, reply: "pong", writes: false, uses }, options);
   }
 
@@ -233,7 +247,7 @@ export class Graph extends Catalog {
     const parts = transaction.parts();
     if (parts === undefined || fitsProgram(parts, programBytes)) return commit(this.connection, transaction, options);
     // A load has a socket of its own, so it waits here for the calls that were made before it.
-    await this.check(transaction.uses, options);
+    await this.check(transaction.uses, "A replace or a large write", options);
     const connection = this.connectAgain({ once: true });
     try {
       return await load(connection, parts, transaction.uses, options);

@@ -3,6 +3,7 @@ export type { Difference } from "./answer.js";
 export type { Grant, GraphRole, IndexInfo, IndexOptions, RelationInfo, RuleInfo } from "./catalog.js";
 export { type Client, connect, type KeyInfo, type KeyOptions, type Role, type Status, type User } from "./client.js";
 export type { Columns, ColumnType, NewRow, Row } from "./columns.js";
+export { Decimal, decimal } from "./decimal.js";
 export {
   AuthenticationError,
   CancelledError,
@@ -24,6 +25,7 @@ export {
 export type { UnverifiedReason } from "./follow.js";
 export type { Graph, InsertOptions, Session, Snapshot } from "./graph.js";
 export { type Iql, iql } from "./iql.js";
+export { and, ifElse, optional, or, rowOf, type TermRow } from "./logic.js";
 export type { Notification, Notifications } from "./notifications.js";
 export type { Proof, ProofNode, WhyNot } from "./proof.js";
 export { type Condition, not, type Pattern, type Query, type Rule, rule } from "./query.js";
@@ -37,12 +39,15 @@ export {
   type Aggregate,
   avg,
   call,
+  collect,
   count,
   countDistinct,
   max,
+  median,
   min,
   now,
   type Order,
+  percentile,
   sum,
   type Term,
   type Test,
@@ -57,6 +62,7 @@ export {
   float,
   formatValue,
   type Input,
+  type Param,
   type Params,
   type Value,
   type VectorInput,

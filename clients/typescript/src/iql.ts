@@ -1,15 +1,17 @@
 /** Program text with its values kept apart, and the checks on the few things that must be text: names and counts. */
 import { CompileError } from "./errors.js";
-import { Uses } from "./uses.js";
-import type { Input, Params } from "./values.js";
+import { Uses, type Wider } from "./uses.js";
+import { type Arguments, Items, type Param, type Params } from "./values.js";
 
 /** Gathers the parameters of one program as its text is written. */
 export class Writer {
-  readonly params: Record<string, Input> = {};
+  readonly params: Record<string, Param | Items> = {};
   readonly uses = new Uses();
   private count = 0;
 
-  value(value: Input): string {
+  constructor(readonly wider: Wider = new Map()) {}
+
+  value(value: Param | Items): string {
     const name = `p${this.count++}`;
     this.params[name] = value;
     return `$${name}`;
@@ -18,11 +20,15 @@ export class Writer {
 
 /** Raw IQL with parameters. It serves wherever a query, a condition or a statement does. */
 export class Iql {
+  private readonly values: readonly (Param | Items)[];
+
   /** @internal */
   constructor(
     private readonly parts: readonly string[],
-    private readonly values: readonly Input[],
-  ) {}
+    values: readonly Param[],
+  ) {
+    this.values = values.map((value, index) => (/\bin\s*$/.test(parts[index] ?? "") ? new Items(value) : value));
+  }
 
   /** @internal */
   write(writer: Writer): string {
@@ -37,25 +43,34 @@ export class Iql {
 export const INERT = /"(?:[^"\\\n]|\\.)*"|\/\/.*|\/\*[^]*?\*\/|^[ \t]*%.*/gm;
 
 /** As a tag, each `${value}` becomes a parameter. As a function, each `$name` is taken from `params`. */
-export function iql(parts: TemplateStringsArray, ...values: Input[]): Iql;
+export function iql(parts: TemplateStringsArray, ...values: Param[]): Iql;
 export function iql(text: string, params?: Params): Iql;
 export function iql(text: string | TemplateStringsArray, ...rest: unknown[]): Iql {
-  if (typeof text !== "string") return new Iql(text.raw, rest as Input[]);
+  if (typeof text !== "string") return new Iql(text.raw, rest as Param[]);
   const params = (rest[0] ?? {}) as Params;
   const unused = new Set(Object.keys(params));
   const parts: string[] = [];
-  const values: Input[] = [];
+  const values: Param[] = [];
   let copied = 0;
   for (const { 0: token, 1: name, index } of text.matchAll(new RegExp(`${INERT.source}|\\$(\\w+)`, "gm"))) {
     if (name === undefined) continue;
     if (!Object.hasOwn(params, name)) throw new CompileError(`The parameter $${name} is used, and not given`);
     unused.delete(name);
     parts.push(text.slice(copied, index));
-    values.push(params[name] as Input);
+    values.push(params[name] as Param);
     copied = index + token.length;
   }
   for (const name of unused) throw new CompileError(`The parameter $${name} is given, and not used`);
   return new Iql([...parts, text.slice(copied)], values);
+}
+
+/** Tells the lists that follow an `in` from vectors. */
+export function withLists(program: string, params: Params = {}): Arguments {
+  const given: Record<string, Param | Items> = { ...params };
+  if (!Object.values(params).some(Array.isArray)) return given;
+  for (const [, name = ""] of codeOf(program).matchAll(/\bin\s*\$(\w+)/g))
+    if (Object.hasOwn(params, name)) given[name] = new Items(params[name]);
+  return given;
 }
 
 export function writeRaw(source: string | Iql, writer: Writer): string {
@@ -75,8 +90,27 @@ export function codeOf(program: string): string {
   return program.replace(INERT, (text) => (text.startsWith('"') ? '""' : "\0"));
 }
 
-export function bracketsOpened(code: string): number {
+function bracketsOpened(code: string): number {
   return code.replace(/[^([{]/g, "").length - code.replace(/[^)\]}]/g, "").length;
+}
+
+/** At those that stand outside all brackets. */
+export function splitAtCommas(code: string, separators = /(,)/): string[] {
+  const parts = [""];
+  let depth = 0;
+  code.split(separators).forEach((piece, index) => {
+    depth += bracketsOpened(piece);
+    parts.push(index % 2 === 1 && depth <= 0 ? "" : `${parts.pop()}${piece}`);
+  });
+  return parts.map((part) => part.trim());
+}
+
+/** The place of the one that closes the bracket at `start`, or the end. */
+export function closingBracket(code: string, start: number): number {
+  let depth = 0;
+  for (const { 0: bracket, index } of code.slice(start).matchAll(/[()[\]{}]/g))
+    if ((depth += bracketsOpened(bracket)) === 0) return start + index;
+  return code.length;
 }
 
 /** The code of each. An indent, an open bracket, a comma or an arrow joins lines. */

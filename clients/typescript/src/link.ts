@@ -91,7 +91,7 @@ function parseFrame(text: string): Frame {
   if (typeof (frame as Partial<Frame> | null)?.type !== "string") {
     throw new ProtocolError("The server sent a frame with no type");
   }
-  return frame as Frame;
+  return Object.assign(frame as Frame, { source: text });
 }
 
 /** The protocol gives the refusal of a missing graph no code, so this is the one place that reads a message. */

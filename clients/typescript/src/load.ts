@@ -1,6 +1,7 @@
 /** The staged load, which commits any number of given rows as one transaction. */
 import type { Request } from "./call.js";
 import type { Connection } from "./connection.js";
+import { Decimal } from "./decimal.js";
 import { CompileError, ProtocolError, QueryError } from "./errors.js";
 import { expectedColumns } from "./fit.js";
 import type { Frame, ResultFrame } from "./frames.js";
@@ -33,6 +34,7 @@ export function fitsProgram(parts: readonly Part[], limit: number): boolean {
 
 function contentBytes(value: Input): number {
   if (typeof value === "string") return value.length * (/[^ -~]/.test(value) ? 3 : 1);
+  if (value instanceof Decimal) return value.text.length;
   return 4 * ((value as { length?: number } | null)?.length ?? 0);
 }
 
@@ -40,10 +42,10 @@ function contentBytes(value: Input): number {
 function joined(parts: readonly Part[]): Part[] {
   const runs: (Part & { rows: (readonly Input[])[] })[] = [];
   const latest = new Map<string, (typeof runs)[number]>();
-  for (const { name, mode, rows } of parts) {
+  for (const { name, schema, mode, rows } of parts) {
     let run = latest.get(name);
     if (run?.mode !== mode || mode === "replace") {
-      run = { name, mode, rows: [] };
+      run = { name, schema, mode, rows: [] };
       runs.push(run);
       latest.set(name, run);
     }

@@ -12,6 +12,8 @@ export interface Proof {
 export interface ProofNode {
   readonly kind: "fact" | "rule" | "negation" | "aggregate" | "vector_search" | "truncated" | "why_not";
   readonly conclusion: { readonly pred: string; readonly args: readonly Value[] };
+  /** The names of the conclusion's columns, if the atom that led here names them. */
+  readonly columns?: readonly string[];
   /** Keys of the tree's `nodes`. */
   readonly children?: readonly string[];
   readonly source?: "edb" | "derived";
@@ -48,4 +50,10 @@ export interface WhyNot {
   /** The explanation, for people. */
   readonly text: string;
   readonly proof: Proof;
+}
+
+/** The proof of a query with a head, from the row of its first atom down. */
+export function ofFirstAtom(proof: Proof): Proof {
+  const { [proof.roots[0] ?? ""]: root, ...nodes } = proof.nodes;
+  return root?.conclusion.pred === "?" ? { ...proof, roots: root.children?.slice(0, 1) ?? [], nodes } : proof;
 }

@@ -3,8 +3,7 @@ import { type Columns, type InputOf, type OutputOf, type Row, schemaType, toColu
 import { CompileError } from "./errors.js";
 import { identifier, type Iql } from "./iql.js";
 import { Pattern, Query, type Schema } from "./query.js";
-import { Aggregate, asTerm, Term } from "./terms.js";
-import { keyClause } from "./uses.js";
+import { Aggregate, asValue, Term } from "./terms.js";
 import type { Input, Value } from "./values.js";
 
 export interface RelationOptions<Column, Expires> {
@@ -18,7 +17,7 @@ export interface RelationOptions<Column, Expires> {
 
 type TermFor<T> = T extends "any" | "any?" ? Term<unknown> : Term<Widened<OutputOf<T>> | null>;
 type Widened<T> = T extends number | bigint ? number | bigint : T;
-export type Match<C> = { readonly [K in keyof C]?: InputOf<C[K]> | TermFor<C[K]> | Aggregate };
+export type Match<C> = { readonly [K in keyof C]?: InputOf<C[K]> | TermFor<C[K]> | Aggregate<unknown> };
 
 export class Relation<C extends Columns = Columns, Expires extends string = string> {
   readonly name: string;
@@ -38,14 +37,9 @@ export class Relation<C extends Columns = Columns, Expires extends string = stri
     if (entries.length === 0) throw new CompileError(`${name} has no columns`);
     if (version !== undefined && this.key.length === 0) throw new CompileError(`${name} has a version, and no key`);
     this.checkColumns([...this.key, version, expires].filter((column) => column !== undefined));
-    const types = entries.map(
-      ([column, type]) => `${identifier(column, "a column")}: ${schemaType(type, `${name}.${column}`)}`,
-    );
-    const lines = [`+${name}(${types.join(", ")})`];
-    const layout = { name, names: Object.keys(columns), key: this.key, version, expires };
-    if (this.key.length > 0) lines.push(`.key ${keyClause(layout)}`);
-    if (expires !== undefined) lines.push(`.expire ${name} ${expires}`);
-    this.schema = { name, columns: entries, declaration: lines.join("\n"), layout };
+    const names = entries.map(([column]) => identifier(column, "a column"));
+    const types = entries.map(([column, type]) => schemaType(type, `${name}.${column}`));
+    this.schema = { name, columns: entries, layout: { name, names, types, key: this.key, version, expires } };
   }
 
   /** The rows that have these values. A variable takes the column's value, and a column left out matches anything. */
@@ -58,7 +52,7 @@ export class Relation<C extends Columns = Columns, Expires extends string = stri
       // Were `undefined` to match anything, a slip would widen a delete.
       if (value === undefined)
         throw new CompileError(`${this.name}.${column} is undefined: leave it out, or pass null`);
-      return asTerm(toColumn(type, value, `${this.name}.${column}`));
+      return asValue(toColumn(type, value, `${this.name}.${column}`));
     });
     return new Pattern({ atom: { schema: this.schema, args }, conditions: [] });
   }

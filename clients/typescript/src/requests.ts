@@ -1,16 +1,17 @@
 /** The frames that ask for something. */
 import type { Request } from "./call.js";
+import { type Compiled, compileExact, compileQuery } from "./compile.js";
 import type { Connection } from "./connection.js";
-import { CompileError, DeadlineExceededError, QueryError } from "./errors.js";
+import { CompileError, DeadlineExceededError } from "./errors.js";
 import { expectedColumns } from "./fit.js";
 import type { ResultFrame } from "./frames.js";
 import { type Iql, mayWrite, wholeNumber, Writer } from "./iql.js";
-import { type Compiled, compileDistinct, compileExact, compileQuery, mayRepeatRows, Query } from "./query.js";
+import { Query } from "./query.js";
 import { asQuery, type Queryable, type Relation } from "./relation.js";
 import { makeResult, type Result } from "./result.js";
 import type { RequestOptions } from "./settings.js";
-import { Uses } from "./uses.js";
-import { encodeParams, type Params } from "./values.js";
+import { Uses, type Wider } from "./uses.js";
+import { type Arguments, encodeParams } from "./values.js";
 
 export interface WriteOptions extends RequestOptions {
   /** Commit only if nothing in scope has changed since this revision. */
@@ -34,7 +35,7 @@ export function preconditions({ expectRevision, expectRelations, expectEpoch }: 
   };
 }
 
-export function programRequest(program: string, values: Params | Writer = {}, options: WriteOptions = {}): Request {
+export function programRequest(program: string, values: Arguments | Writer = {}, options: WriteOptions = {}): Request {
   const { params, uses } = values instanceof Writer ? values : { params: values, uses: undefined };
   if (/\p{Surrogate}/u.test(program)) throw new CompileError("The program holds half of a surrogate pair");
   const frame = {
@@ -50,15 +51,29 @@ export function programRequest(program: string, values: Params | Writer = {}, op
 export function run(
   connection: Connection,
   program: string,
-  values?: Params | Writer,
+  values?: Arguments,
   options?: WriteOptions,
 ): Promise<ResultFrame> {
   return connection.request(programRequest(program, values, options), options);
 }
 
+/** One that can be written again, for relations that have gained columns. */
+export function builtRequest(write: (writer: Writer) => string, options?: WriteOptions, wider?: Wider): Request {
+  const writer = new Writer(wider);
+  return { ...programRequest(write(writer), writer, options), widened: (more) => builtRequest(write, options, more) };
+}
+
+export function runBuilt(
+  connection: Connection,
+  write: (writer: Writer) => string,
+  options?: WriteOptions,
+): Promise<ResultFrame> {
+  return connection.request(builtRequest(write, options), options);
+}
+
 /**
- * A limit counts solutions, of which a join or a `select` may give several for one row. So a page that has such
- * repeats, or may have skipped some, is asked for again.
+ * If it sorts by what it does not show, a limit may count a row several times. So for a page that has such repeats, or
+ * may have skipped some, ever more of the server's rows are read from the start.
  */
 export async function answerQuery(
   connection: Connection,
@@ -66,38 +81,15 @@ export async function answerQuery(
   options: RequestOptions,
 ): Promise<Result<unknown>> {
   const remaining = countdown(connection, options);
-  const writer = new Writer();
-  const compiled = compileQuery(query, writer);
-  const frame = await run(connection, compiled.text, writer, options);
+  const compiled = compileQuery(query);
+  const frame = await runBuilt(connection, compiled.write, options);
   const result = makeResult(frame, compiled.shape(frame.columns));
-  if (!(query instanceof Query) || !frame.truncated || !mayRepeatRows(query.parts)) return result;
-  const isDoubtful = query.parts.limit?.skip || result.rows.length < frame.rows.length;
-  return isDoubtful ? distinctPage(connection, query, remaining) : result;
-}
-
-/** A rule lets the server count rows. Failing that, ever more solutions are read from the start. */
-async function distinctPage(
-  connection: Connection,
-  query: Query<unknown>,
-  remaining: () => RequestOptions,
-): Promise<Result<unknown>> {
-  const ask = async (program: string, compiled: Compiled<unknown>, writer: Writer): Promise<Result<unknown>> => {
-    const frame = await run(connection, program, writer, remaining());
-    return makeResult(frame, compiled.shape(frame.columns));
-  };
-  try {
-    const writer = new Writer();
-    const distinct = compileDistinct(query.parts, writer);
-    if (distinct) return await ask(`${distinct.rule}\n${distinct.text}`, distinct, writer);
-  } catch (error) {
-    // A restricted key may bring no rule.
-    if (!(error instanceof QueryError && error.code === "access_denied")) throw error;
-  }
+  if (!(query instanceof Query) || !frame.truncated || !compiled.hidesColumns) return result;
   const { count = 0, skip = 0 } = query.parts.limit ?? {};
+  if (skip === 0 && result.rows.length === frame.rows.length) return result;
   for (let window = count + skip; ; window *= 2) {
-    const writer = new Writer();
-    const compiled = compileQuery(query.limit(window), writer);
-    const first = await ask(compiled.text, compiled, writer);
+    const reply = await runBuilt(connection, compileQuery(query.limit(window)).write, remaining());
+    const first = makeResult(reply, compiled.shape(reply.columns));
     if (first.truncated && first.rows.length < count + skip) continue;
     const rows = first.rows.slice(skip, skip + count);
     return { ...first, rows, truncated: first.truncated || rows.length < first.rows.length };
@@ -139,27 +131,27 @@ export interface Group {
 
 /** Several queries for a `read` or a `subscribe`. */
 export function compileGroup(queries: Readonly<Record<string, Queryable>>): Group {
-  const encoded: string[] = [];
-  const uses = new Uses();
-  const members = Object.entries(queries).map(([name, query]) => {
-    const writer = new Writer();
-    const member = compileExact(asQuery(query), writer);
-    encoded.push(
-      `${JSON.stringify({ name, query: member.text }).slice(0, -1)},"params":${encodeParams(writer.params)}}`,
-    );
-    uses.include(writer.uses);
-    return member;
-  });
-  return {
-    names: Object.keys(queries),
-    members,
-    request: (frame) => ({
+  const names = Object.keys(queries);
+  const members = Object.values(queries).map((query) => compileExact(asQuery(query)));
+  const request = (frame: Request["frame"], wider?: Wider): Request => {
+    const uses = new Uses();
+    const texts: string[] = [];
+    const encoded = members.map((member, index) => {
+      const writer = new Writer(wider);
+      const query = member.write(writer);
+      texts.push(query);
+      uses.include(writer.uses);
+      return `${JSON.stringify({ name: names[index], query }).slice(0, -1)},"params":${encodeParams(writer.params)}}`;
+    });
+    return {
       frame: { ...frame, ...expectedColumns(uses) },
       encoded: `,"queries":[${encoded.join(",")}]`,
       uses,
+      widened: (more) => request(frame, more),
       reply: "snapshot",
       writes: false,
-      program: members.map(({ text }) => text).join("\n"),
-    }),
+      program: texts.join("\n"),
+    };
   };
+  return { names, members, request };
 }

@@ -1,10 +1,10 @@
 /** The program of a vector search, which the server filters, ranks and cuts. */
 import { baseOf } from "./columns.js";
+import { wholeRow } from "./compile.js";
 import { CompileError } from "./errors.js";
 import { wholeNumber, type Writer } from "./iql.js";
-import { type QueryParts, writeBody } from "./query.js";
+import { type QueryParts, writeAtom, writeBody } from "./query.js";
 import type { RequestOptions } from "./settings.js";
-import { Variable } from "./terms.js";
 import { float, type VectorInput } from "./values.js";
 
 export type Metric = "cosine" | "l2" | "l1" | "dot";
@@ -43,17 +43,15 @@ export function searchProgram(
 ): string {
   const { radius, index, column, metric = "cosine" } = options;
   const k = options.k ?? (radius === undefined || index !== undefined ? 10 : undefined);
-  const names = atom.args.map((arg, position) => (arg instanceof Variable ? arg.name : `_c${position}`));
-  const body = [`${atom.schema.name}(${names.join(", ")})`];
-  atom.args.forEach((arg, position) => {
-    if (arg !== undefined && !(arg instanceof Variable)) body.push(`_c${position} = ${arg.write(writer)}`);
-  });
-  body.push(...writeBody(conditions, writer));
+  const { first, tests } = wholeRow(atom);
+  const names = first.args.map((arg) => arg?.write(writer));
+  const body = [writeAtom(first, writer), ...writeBody([...tests, ...conditions], writer)];
   const query = writer.value(vector);
-  const bodies = [body];
+  const isNear = radius === undefined ? "_distance != null" : `_distance <= ${writer.value(float(radius))}`;
   if (index !== undefined) {
     if (column ?? options.metric) throw new CompileError("An index has its own column and metric");
     body.unshift(`hnsw_nearest(${writer.value(index)}, ${query}, ${writer.value(k ?? null)}, ${names[0]}, _distance)`);
+    body.push(isNear);
   } else {
     const measure = DISTANCES.get(metric);
     if (measure === undefined) throw new CompileError("The metric must be cosine, l2, l1 or dot");
@@ -66,11 +64,9 @@ export function searchProgram(
       throw new CompileError("A vector of zeros has no direction, so nothing is near it by cosine");
     const stored = names[positions[0] ?? 0];
     const length = `vec_dim(${stored})`;
-    bodies.push([...body, `${length} > 0`, `${length} != ${vector.length}`, "_distance = null"]);
-    body.push(`${length} = ${vector.length}`, `_distance = ${measure(`${query}, ${stored}`)}`, "_distance != null");
+    const isKept = `if((${isNear} or ${length} != ${vector.length}), 1, 0) = 1`;
+    body.push(`${length} > 0`, `_distance = ${measure(`${query}, ${stored}`)}`, isKept);
   }
-  if (radius !== undefined) body.push(`_distance <= ${writer.value(float(radius))}`);
-  const head = `entail_hit(${names.join(", ")}, _distance`;
-  const clauses = bodies.map((each) => `${head}) <- ${each.join(", ")}`).join("\n");
-  return `${clauses}\n?${head}:asc)${k === undefined ? "" : `, limit(${wholeNumber(k, "k")})`}`;
+  if (k !== undefined) body.push(`limit(${wholeNumber(k, "k")})`);
+  return `?(${names.join(", ")}, _distance:asc) <- ${body.join(", ")}`;
 }

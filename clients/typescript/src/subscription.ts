@@ -1,12 +1,11 @@
 /** Standing queries, as async iterators. Each subscribes when it is first asked for a change. */
 import { type Difference, HeldAnswer } from "./answer.js";
+import { type Compiled, compileExact } from "./compile.js";
 import type { Connection } from "./connection.js";
 import { type ChangeHeader, follow } from "./follow.js";
 import { Stream } from "./inbox.js";
-import { Writer } from "./iql.js";
-import { type Compiled, compileExact } from "./query.js";
 import { asQuery, type Queryable, type RowOf } from "./relation.js";
-import { compileGroup, type Group, programRequest } from "./requests.js";
+import { builtRequest, compileGroup, type Group } from "./requests.js";
 import type { Value } from "./values.js";
 
 export interface Change<Row = Value[]> extends ChangeHeader, Difference<Row> {}
@@ -16,7 +15,6 @@ export interface GroupChange<Queries> extends ChangeHeader {
 }
 
 export class Subscription<Row = Value[]> extends Stream<Change<Row>> {
-  private readonly writer = new Writer();
   private readonly query: Compiled<Row>;
   private readonly answer: HeldAnswer<Row>;
 
@@ -26,7 +24,7 @@ export class Subscription<Row = Value[]> extends Stream<Change<Row>> {
     query: Queryable,
   ) {
     super();
-    this.query = compileExact(asQuery(query), this.writer) as Compiled<Row>;
+    this.query = compileExact(asQuery(query)) as Compiled<Row>;
     this.answer = new HeldAnswer(this.query);
   }
 
@@ -40,7 +38,7 @@ export class Subscription<Row = Value[]> extends Stream<Change<Row>> {
   }
 
   protected async *produce(signal: AbortSignal): AsyncGenerator<Change<Row>, undefined> {
-    const subscribe = (name: string) => programRequest(`.subscribe ${name} ${this.query.text}`, this.writer);
+    const subscribe = (name: string) => builtRequest((writer) => `.subscribe ${name} ${this.query.write(writer)}`);
     for await (const { differences, ...header } of follow(this.connection, subscribe, [this.answer], signal)) {
       yield { ...header, ...(differences[0] as Difference<Row>) };
     }

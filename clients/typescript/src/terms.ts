@@ -1,10 +1,12 @@
 /** Variables, and the expressions, tests and aggregates that are built from them. */
 import { type Columns, type ColumnType, type OutputOf, schemaType } from "./columns.js";
+import { Decimal } from "./decimal.js";
+import { CompileError } from "./errors.js";
 import { identifier, wholeNumber, type Writer } from "./iql.js";
-import { float, type Input, type Value, type VectorInput } from "./values.js";
+import { float, type Input, Items, type Value, type VectorInput } from "./values.js";
 
 type Write = (writer: Writer) => string;
-type Numeric = number | bigint;
+type Numeric = number | bigint | Decimal;
 type Comparable<T> = T extends Numeric ? Numeric : T;
 type Literal<T> = T extends Numeric ? Numeric | Date : T extends number[] ? VectorInput : T;
 /** A term or a value that can stand beside a term of type `T`. */
@@ -62,6 +64,15 @@ export class Term<out T = Value> {
     return new Test(this.infix(">=", other));
   }
 
+  /** Tests this term, or binds this variable to each item. A term stands for the text of a JSON array. */
+  in<S>(this: Term<S>, items: readonly Operand<S>[] | Term<unknown>): Test {
+    return this.membership("in", items);
+  }
+
+  notIn<S>(this: Term<S>, items: readonly Operand<S>[] | Term<unknown>): Test {
+    return this.membership("not in", items);
+  }
+
   plus(other: Operand<number>): Term<T> {
     return this.arithmetic("+", other);
   }
@@ -74,9 +85,9 @@ export class Term<out T = Value> {
     return this.arithmetic("*", other);
   }
 
-  /** Always gives a float. */
-  dividedBy(other: Operand<number>): Term<number> {
-    return this.arithmetic("/", other);
+  /** Gives a float, unless a side is a decimal. */
+  dividedBy<S>(this: Term<S>, other: Operand<number>): Term<S extends Decimal ? Decimal : number> {
+    return this.arithmetic("/", other, this.type.startsWith("decimal") ? this.type : "float");
   }
 
   /** Whole division, as the function `div` does it. */
@@ -88,9 +99,16 @@ export class Term<out T = Value> {
     return this.arithmetic("%", other);
   }
 
-  private arithmetic<R>(operator: string, other: unknown): Term<R> {
+  private arithmetic<R>(operator: string, other: unknown, type = this.type): Term<R> {
     const write = this.infix(operator, other);
-    return new Term((writer) => `(${write(writer)})`, this.type);
+    return new Term((writer) => `(${write(writer)})`, type);
+  }
+
+  private membership(operator: string, items: readonly unknown[] | Term<unknown>): Test {
+    if (items instanceof Term) return new Test(this.infix(operator, call("json_items", items)));
+    const list = new Items(items);
+    const hasTerms = list.values.some((item) => item instanceof Term);
+    return new Test(this.infix(operator, hasTerms ? tupleOf(list.values) : asValue(list)));
   }
 
   private infix(operator: string, other: unknown): Write {
@@ -99,8 +117,8 @@ export class Term<out T = Value> {
   }
 }
 
-export interface Order {
-  readonly variable: Variable<unknown>;
+export interface Order<By = Variable<unknown>> {
+  readonly variable: By;
   readonly descending: boolean;
 }
 
@@ -123,19 +141,31 @@ export class Variable<out T = Value> extends Term<T> {
   }
 }
 
-/** Stands in the head of a rule, whose other columns are then the key of its groups. */
-export class Aggregate {
+/** Stands in the head of a rule or in a `select`, whose other columns are then the key of its groups. */
+export class Aggregate<out T = unknown> {
   declare private readonly kind: "aggregate";
+  declare protected readonly yields: T;
 
   /** @internal */
   readonly write: Write;
+  /** @internal */
+  readonly type: ColumnType;
   /** @internal The columns that it fills. */
   readonly width: number;
 
   /** @internal */
-  constructor(text: string, width = 1) {
+  constructor(text: string, type: ColumnType, width = 1) {
     this.write = () => text;
+    this.type = type;
     this.width = width;
+  }
+
+  asc(): Order<Aggregate> {
+    return { variable: this, descending: false };
+  }
+
+  desc(): Order<Aggregate> {
+    return { variable: this, descending: true };
   }
 }
 
@@ -148,8 +178,18 @@ export function variables<const C extends Columns>(types: C): { [K in keyof C]: 
   return Object.fromEntries(entries) as { [K in keyof C]: Variable<OutputOf<C[K]>> };
 }
 
+export function asValue(value: Input | Items): Term<unknown> {
+  return new Term((writer) => writer.value(value), "any");
+}
+
+/** A bare number is a decimal only beside another, so a `Decimal` says what it is. */
 export function asTerm(operand: unknown): Term<unknown> {
-  return operand instanceof Term ? operand : new Term((writer) => writer.value(operand as Input), "any");
+  if (operand instanceof Decimal) return call("to_decimal", operand.text);
+  return operand instanceof Term ? operand : asValue(operand as Input);
+}
+
+export function tupleOf(operands: readonly unknown[]): Term<unknown> {
+  return new Term((writer) => `(${operands.map((operand) => asTerm(operand).write(writer)).join(", ")})`, "any");
 }
 
 export function marked({ variable, descending }: Order): string {
@@ -167,19 +207,43 @@ export function now(): Term<number> {
   return call("time_now");
 }
 
-function aggregate(name: string): (over: Variable<unknown>) => Aggregate {
-  return (over) => new Aggregate(`${name}<${over.name}>`);
+/** It gives a value of its variable's type. */
+function aggregate(name: string): <T>(over: Variable<T>) => Aggregate<T> {
+  return (over) => new Aggregate(`${name}<${over.name}>`, over.type);
 }
 
-export const count = aggregate("count");
-export const countDistinct = aggregate("count_distinct");
 export const sum = aggregate("sum");
-export const avg = aggregate("avg");
 export const min = aggregate("min");
 export const max = aggregate("max");
+export const median = aggregate("median");
+
+/** With no variable, it counts every solution. */
+export function count(over?: Variable<unknown>): Aggregate<number> {
+  return new Aggregate(`count<${over?.name ?? "_"}>`, "int");
+}
+
+export function countDistinct(over: Variable<unknown>): Aggregate<number> {
+  return new Aggregate(`count_distinct<${over.name}>`, "int");
+}
+
+export function avg<T>(over: Variable<T>): Aggregate<T extends Decimal | null ? T : number> {
+  return new Aggregate(`avg<${over.name}>`, "float");
+}
+
+/** The least value that `percent` of all are at or below. */
+export function percentile<T>(percent: number, over: Variable<T>): Aggregate<T> {
+  if (typeof percent !== "number" || !(percent >= 0 && percent <= 100))
+    throw new CompileError("A percentile is a number from 0 to 100");
+  return new Aggregate(`percentile<${percent}, ${over.name}>`, over.type);
+}
+
+/** The values in order, as the text of a JSON array. */
+export function collect(over: Variable<unknown>): Aggregate<string> {
+  return new Aggregate(`collect<${over.name}>`, "string");
+}
 
 /** The best `k` of each group, by the one column that is marked. It fills that many columns, from the one it is given for. */
 export function topK(k: number, ...columns: (Variable<unknown> | Order)[]): Aggregate {
   const terms = columns.map((column) => (column instanceof Variable ? column.name : marked(column)));
-  return new Aggregate(`top_k<${wholeNumber(k, "k")}, ${terms.join(", ")}>`, columns.length);
+  return new Aggregate(`top_k<${wholeNumber(k, "k")}, ${terms.join(", ")}>`, "any", columns.length);
 }

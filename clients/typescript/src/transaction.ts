@@ -1,5 +1,7 @@
 /** Writes that commit together, or not at all. */
+import { writeChange } from "./changes.js";
 import type { Columns, NewRow } from "./columns.js";
+import { Decimal } from "./decimal.js";
 import { CompileError } from "./errors.js";
 import { checkSigned, identifier, type Iql, Writer, writeRaw } from "./iql.js";
 import {
@@ -11,13 +13,12 @@ import {
   Query,
   Rule,
   type Schema,
-  wholeAtom,
-  writeAtom,
   writeBody,
   writeTarget,
 } from "./query.js";
 import { Relation } from "./relation.js";
-import { Uses } from "./uses.js";
+import { asValue } from "./terms.js";
+import { declaration, Uses } from "./uses.js";
 import type { Input } from "./values.js";
 
 export type Rows<C> = NewRow<C> | readonly NewRow<C>[];
@@ -37,6 +38,8 @@ type Step = (writer: Writer, rules: Set<string>) => string[];
 /** Given rows, and what to do with them. */
 export interface Part {
   readonly name: string;
+  /** Unless the relation was given by its name. */
+  readonly schema: Schema | undefined;
   readonly mode: "insert" | "delete" | "replace";
   readonly rows: RawRows;
 }
@@ -88,19 +91,20 @@ export class Transaction {
 
   /** Declares relations and rules. The clauses that are given for a head replace those that it has. */
   define(...declarations: (Relation | Rule)[]): this {
-    const clauses = declarations.filter((declaration) => declaration instanceof Rule);
+    const clauses = declarations.filter((item) => item instanceof Rule);
     const schemas = new Set<Schema>(
       declarations.map((item) => (item instanceof Rule ? item.head.schema : item.schema)),
     );
     const heads = new Set(clauses.map(({ head }) => head.schema.name));
     this.uses.defined.push(...schemas);
+    heads.forEach((name) => this.uses.heads.add(name));
     this.definesRules ||= heads.size > 0;
     return this.add((writer, rules) => {
       const drops = [...heads].filter((name) => rules.has(name)).map((name) => `.rule drop ${name}`);
       heads.forEach((name) => rules.add(name));
       return [
         ...drops,
-        ...Array.from(schemas, ({ declaration }) => declaration),
+        ...[...schemas].flatMap((schema) => writeDeclaration(schema, writer)),
         ...clauses.map(({ head, body }) => `+${writeTarget(head, writer)} <- ${writeBody(body, writer).join(", ")}`),
       ];
     });
@@ -141,22 +145,16 @@ export class Transaction {
 
   private list(mode: Part["mode"], relation: Relation | string, given: object | undefined): this {
     const { name, rows } = tabulate(relation, given);
-    if (relation instanceof Relation) this.uses.rows(relation.schema, mode !== "delete");
+    const schema = relation instanceof Relation ? relation.schema : undefined;
+    if (schema) this.uses.rows(schema, mode !== "delete");
+    else if (mode !== "delete")
+      for (const row of rows) row.forEach((value, at) => value instanceof Decimal && this.uses.decimal(name, at));
     if (mode === "replace") this.uses.replace(name, rows);
-    return this.add({ name, mode, rows });
+    return this.add({ name, schema, mode, rows });
   }
 
   private change(deletes: Atom[], inserts: Atom[], where: readonly Condition[]): this {
-    for (const { schema } of inserts) this.uses.rows(schema, true);
-    const whole = deletes.map((atom, target) => wholeAtom(atom, `_t${target}c`));
-    return this.add((writer) => {
-      const removed = whole.map((atom) => writeAtom(atom, writer));
-      const added = inserts.map((atom) => writeTarget(atom, writer));
-      const body = [...removed, ...writeBody(where, writer)].join(", ");
-      if (body === "") return added.map((row) => `+${row}`);
-      if (removed.length === 0) return [`insert ${added.join(", ")} <- ${body}`];
-      return [`${[...removed.map((row) => `-${row}`), ...added.map((row) => `+${row}`)].join(", ")} <- ${body}`];
-    });
+    return this.add((writer) => writeChange(deletes, inserts, where, writer));
   }
 }
 
@@ -175,9 +173,23 @@ function tabulate(relation: Relation | string, given: object | undefined): { nam
   return { name: identifier(relation, "a relation"), rows: given as RawRows };
 }
 
-function writeFacts({ name, mode, rows }: Part, writer: Writer): string[] {
+/** The columns that the relation has gained stay. */
+function writeDeclaration(schema: Schema, writer: Writer): string[] {
+  const { layout } = schema;
+  const stored = writer.wider.get(schema) ?? layout;
+  const whole = (list: "names" | "types"): string[] => [...layout[list], ...stored[list].slice(layout.names.length)];
+  return declaration({ ...layout, names: whole("names"), types: whole("types") });
+}
+
+function writeFacts({ name, schema, mode, rows }: Part, writer: Writer): string[] {
   if (mode === "replace") {
     throw new CompileError("A replace can only be committed, and only with inserts and deletes of given rows");
+  }
+  if (schema && writer.wider.has(schema)) {
+    return rows.flatMap((row) => {
+      const atoms = [{ schema, args: row.map(asValue) }];
+      return mode === "insert" ? writeChange([], atoms, [], writer) : writeChange(atoms, [], [], writer);
+    });
   }
   return Array.from({ length: Math.ceil(rows.length / ROWS_IN_A_STATEMENT) }, (_, index) => {
     const slice = rows.slice(index * ROWS_IN_A_STATEMENT, (index + 1) * ROWS_IN_A_STATEMENT);

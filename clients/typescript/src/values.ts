@@ -1,4 +1,5 @@
 /** Values, as JavaScript holds them and as frames spell them. */
+import { compareDecimals, Decimal, decimal } from "./decimal.js";
 import { CompileError } from "./errors.js";
 
 /** A float whose value is whole, such as `1.0`. A plain `1` is an int, and to Entail the two differ. */
@@ -25,11 +26,26 @@ export function float(value: number): Float {
 }
 
 /** A `number` is an int if it is a safe integer other than -0, and otherwise a float. A larger int is a `bigint`. */
-export type Value = null | boolean | number | bigint | Float | string | number[];
+export type Value = null | boolean | number | bigint | Float | Decimal | string | number[];
 export type VectorInput = readonly number[] | Float32Array | Float64Array;
 /** What may be sent: a value, a typed array for a vector, or a `Date` for its milliseconds. */
 export type Input = Value | VectorInput | Date;
-export type Params = Readonly<Record<string, Input>>;
+/** A list of any values may stand after an `in`. */
+export type Param = Input | readonly Input[];
+export type Params = Readonly<Record<string, Param>>;
+
+/** The list after an `in`. Unlike a vector's elements, its values stay as they are. */
+export class Items {
+  readonly values: readonly unknown[];
+
+  constructor(values: unknown) {
+    if (!isVector(values)) throw new CompileError("`in` takes an array of values");
+    this.values = Array.from(values);
+  }
+}
+
+/** Parameters, once it is known which of them follow an `in`. */
+export type Arguments = Readonly<Record<string, Param | Items>>;
 
 export function isInt(value: unknown): boolean {
   return typeof value === "bigint" || (Number.isSafeInteger(value) && !Object.is(value, -0));
@@ -69,6 +85,16 @@ export function encodeValue(value: unknown, place: string): string {
     const number = value.valueOf();
     return Number.isFinite(number) ? `{"float":${float(number).toString()}}` : refuse("is NaN or infinite");
   }
+  if (value instanceof Decimal) {
+    // Without an exponent, the server would take a whole number for an int that is too large.
+    return /^-?\d{19,}$/.test(value.text) ? `${value.text}e0` : value.text;
+  }
+  if (value instanceof Items) {
+    const items = value.values.map((item) =>
+      isVector(item) ? refuse("has a list in its list") : encodeValue(item, place),
+    );
+    return `[${items.map((item) => item.replace(/^\{"float":(.*)\}$/, "$1")).join(",")}]`;
+  }
   if (isVector(value)) {
     const elements = Array.from<unknown, string>(value, (element) =>
       typeof element === "number" && Number.isFinite(Math.fround(element))
@@ -80,7 +106,7 @@ export function encodeValue(value: unknown, place: string): string {
   return refuse(`is ${value === undefined ? "undefined" : `of type ${typeof value}`}, which Entail cannot store`);
 }
 
-export function encodeParams(params: Params): string {
+export function encodeParams(params: Arguments): string {
   const fields = Object.entries(params).map(
     ([name, value]) => `${JSON.stringify(name)}:${encodeValue(value, `The parameter $${name}`)}`,
   );
@@ -97,7 +123,12 @@ export function compareValues(left: Value, right: Value): number {
     const at = left.findIndex((element, index) => !Object.is(element, other[index]));
     return left.length - other.length || (at < 0 ? 0 : compareValues(float(left[at] ?? 0), float(other[at] ?? 0)));
   }
-  const [a, b] = [left.valueOf(), right.valueOf()];
+  const isExact = (value: Value): value is Decimal | number | bigint => value instanceof Decimal || isInt(value);
+  if ((left instanceof Decimal || right instanceof Decimal) && isExact(left) && isExact(right))
+    return compareDecimals(decimal(left), decimal(right));
+  const plain = (value: NonNullable<Value>): NonNullable<unknown> =>
+    value instanceof Decimal ? value.toNumber() : value.valueOf();
+  const [a, b] = [plain(left), plain(right)];
   if (a < b) return -1;
   if (a > b) return 1;
   return Number(isInt(right)) - Number(isInt(left));

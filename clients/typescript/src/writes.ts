@@ -1,22 +1,20 @@
 /** How a transaction and a claim reach the server. */
+import { writeChange } from "./changes.js";
 import type { Connection } from "./connection.js";
 import { CompileError } from "./errors.js";
-import { wholeNumber, Writer } from "./iql.js";
-import { type Condition, rowShape, writeAtom, writeBody, writeTarget } from "./query.js";
+import type { ResultFrame } from "./frames.js";
+import { wholeNumber, type Writer } from "./iql.js";
+import { type Condition, not, Pattern, rowShape, writeAtom } from "./query.js";
 import type { Relation } from "./relation.js";
-import { listing, run, type WriteOptions } from "./requests.js";
+import { builtRequest, listing, runBuilt, type WriteOptions } from "./requests.js";
 import { makeWritten, type Written } from "./result.js";
 import type { RequestOptions } from "./settings.js";
 import { now } from "./terms.js";
 import type { Transaction } from "./transaction.js";
 
-export async function writeTransaction(
-  connection: Connection,
-  transaction: Transaction,
-  writer: Writer,
-): Promise<string[]> {
-  const rules = transaction.definesRules ? await listing(connection, ".rule list", /^ {2}(\w+) \(/) : [];
-  return transaction.write(writer, new Set(rules.flat()));
+/** The names of the graph's rules, if the transaction needs them. */
+export async function storedRules(connection: Connection, transaction: Transaction): Promise<string[]> {
+  return transaction.definesRules ? (await listing(connection, ".rule list", /^ {2}(\w+) \(/)).flat() : [];
 }
 
 export async function commit(
@@ -24,13 +22,11 @@ export async function commit(
   transaction: Transaction,
   options: WriteOptions,
 ): Promise<Written> {
-  const writer = new Writer();
   // With no `await`, a plain write is sent before any call that is made after it.
-  const lines = transaction.definesRules
-    ? await writeTransaction(connection, transaction, writer)
-    : transaction.write(writer, new Set());
-  if (lines.length === 0) return { inserted: 0, deleted: 0, revision: undefined, warnings: [] };
-  return makeWritten(await run(connection, lines.join("\n"), writer, options));
+  const rules = transaction.definesRules ? await storedRules(connection, transaction) : [];
+  const request = builtRequest((writer) => transaction.write(writer, new Set(rules)).join("\n"), options);
+  if (request.program === "") return { inserted: 0, deleted: 0, revision: undefined, warnings: [] };
+  return makeWritten(await connection.request<ResultFrame>(request, options));
 }
 
 export interface Claim<Row> {
@@ -53,12 +49,10 @@ export async function claim<Row>(
   options: ClaimOptions,
 ): Promise<Claim<Row>> {
   const { target, sameKey } = leaseAtoms(relation, row, options.leaseMs);
-  const writer = new Writer();
-  writer.uses.rows(relation.schema, true);
-  const holder = writeAtom(sameKey, writer);
-  const body = [...writeBody(options.when ?? [], writer), `!${holder}`].join(", ");
-  const program = `insert ${writeTarget(target, writer)} <- ${body}\n?${holder}`;
-  const frame = await run(connection, program, writer, { timeoutMs: options.timeoutMs, signal: options.signal });
+  const where = [...(options.when ?? []), not(new Pattern({ atom: sameKey, conditions: [] }))];
+  const write = (writer: Writer): string =>
+    [...writeChange([], [target], where, writer), `?${writeAtom(sameKey, writer)}`].join("\n");
+  const frame = await runBuilt(connection, write, { timeoutMs: options.timeoutMs, signal: options.signal });
   const [values] = frame.rows;
   const { inserted, revision } = makeWritten(frame);
   return {
@@ -79,12 +73,12 @@ export async function renew(
   const args = relation.schema.columns.map(([name], index) =>
     name === relation.expires ? undefined : target.args[index],
   );
-  const writer = new Writer();
-  writer.uses.rows(relation.schema, true);
-  const held = writeAtom({ schema: relation.schema, args }, writer);
+  const held = { schema: relation.schema, args };
+  const where = [new Pattern({ atom: held, conditions: [] })];
   // The query tells, and not the count: a renewal in the same millisecond inserts nothing.
-  const program = `insert ${writeTarget(target, writer)} <- ${held}\n?${held}`;
-  return (await run(connection, program, writer, options)).rows.length > 0;
+  const write = (writer: Writer): string =>
+    [...writeChange([], [target], where, writer), `?${writeAtom(held, writer)}`].join("\n");
+  return (await runBuilt(connection, write, options)).rows.length > 0;
 }
 
 function leaseAtoms(relation: Relation, row: object, leaseMs: number | undefined) {

@@ -91,11 +91,11 @@ test("a limit counts rows, and not the solutions behind them", async ({ graph })
   ])
     assert.deepEqual(await rowsOf(graph, byHidden.limit(count, skip)), whole.slice(skip, skip + count));
 
-  for (const page of [supplied.limit(2), firms.limit(1, 1)]) {
+  for (const page of [supplied.orderBy(firm).limit(2), byHidden.limit(1, 1)]) {
     for (const ask of [() => graph.read({ page }), () => graph.subscribe(page), () => graph.subscribeGroup({ page })])
-      await assert.rejects(async () => ask(), { name: "CompileError", message: /Define a rule/ });
+      await assert.rejects(async () => ask(), { name: "CompileError", message: /Select what you sort by/ });
   }
-  assert.deepEqual((await graph.read({ first: supplied.limit(1) })).results.first.rows, [PARTS[0]]);
+  assert.deepEqual((await graph.read({ first: supplied.limit(2) })).results.first.rows, PARTS.slice(0, 2));
 });
 
 test("a transaction refuses what it would not store", async ({ graph }) => {

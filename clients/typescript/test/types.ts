@@ -1,5 +1,5 @@
 // Compiled against the packed declarations, and never run. Each marked line must be refused.
-import { connect, relation, transaction, variables } from "entaildb";
+import { connect, count, type Decimal, ifElse, relation, rowOf, sum, transaction, variables } from "entaildb";
 
 const Part = relation("part", { sku: "string", count: "int", id: "bigint?", at: "vector(2)?" }, { key: "sku" });
 const Lease = relation("lease", { job: "int", until: "timestamp" }, { key: "job", expires: "until" });
@@ -11,7 +11,19 @@ export const rows: { sku: string; count: number; id: bigint | null; at: number[]
 export const picked: readonly { n: number }[] = graph.subscribe(Part.match({ count: n }).select({ n })).rows;
 export const read: string | undefined = (await graph.read({ Part })).results.Part.rows[0]?.sku;
 export const holder: number | undefined = (await graph.claim(Lease, { job: 1 }, { leaseMs: 1 })).holder?.until;
+const Entry = relation("entry", { sku: "string", amount: "decimal" });
+const { amount } = variables({ amount: "decimal" });
+const totals = Entry.match({ sku, amount })
+  .where(sku.in(["a"]), rowOf(amount, sku).gt([1, "a"]))
+  .select({ total: sum(amount), half: amount.dividedBy(2), rows: count(), size: ifElse(amount.gt(5), "big", sku) });
+export const sums: { total: Decimal; half: Decimal; rows: number; size: string }[] = (await graph.query(totals)).rows;
 
+// @ts-expect-error A float is no decimal.
+await graph.insert(Entry, { sku: "a", amount: 0.1 });
+// @ts-expect-error The list has another type.
+n.in(["5"]);
+// @ts-expect-error The rows differ in length.
+rowOf(n, sku).gt([1]);
 // @ts-expect-error A column is missing.
 await graph.insert(Part, { sku: "a" });
 // @ts-expect-error A value has the wrong type.

@@ -1,6 +1,7 @@
 // A row of an answer, turned back into the atoms that put it there.
-import { formatValue, type Params, type Value } from "../client.js";
-import { atomsOf, oneQuery, type Atom } from "./program.js";
+import { formatValue, leadingTerms, type Params, type Value } from "../client.js";
+import { relations } from "../state/catalog.js";
+import { atomsOf, isSimple, oneQuery, partsOf, startsWithRow, type Atom } from "./program.js";
 import type { Token } from "./tokens.js";
 import { atomText, type Row } from "./values.js";
 
@@ -31,8 +32,10 @@ const isVariable = ({ kind }: Token): boolean => kind === "variable";
 
 export function claimOfText(typed: string): Claim {
   const text = oneQuery(typed).slice(1).trim();
-  const atoms = atomsOf(text);
-  const ground = atoms.length === 1 && !atoms[0]?.arguments.flat().some(isVariable);
+  const [atom, ...others] = atomsOf(text);
+  const arity = relations.peek().find(({ name }) => name === atom?.relation)?.arity;
+  const isWhole = startsWithRow(text) || (partsOf(text).head === undefined && atom?.arguments.length === arity);
+  const ground = isWhole && atom !== undefined && others.length === 0 && !atom.arguments.flat().some(isVariable);
   return { text, params: {}, shown: text, ground, negated: false };
 }
 
@@ -59,25 +62,35 @@ function claimOfAtom(atom: Atom, bound: Map<string, Value>): Claim {
   };
 }
 
-/** One for each atom of the query. `isRelation` tells atoms from calls. */
+/** The whole query, narrowed to the values that a row gave its variables. */
+function claimOfQuery(query: string, bound: Map<string, Value>): Claim {
+  const { head = `(${[...bound.keys()].join(", ") || "true"})`, body } = partsOf(query);
+  const write = (spell: (name: string, value: Value) => string): string =>
+    `${head} <- ${[...body, ...Array.from(bound, ([name, value]) => `${name} = ${spell(name, value)}`)].join(", ")}`;
+  return {
+    text: write((name) => `$v${name}`),
+    params: Object.fromEntries(Array.from(bound, ([name, value]) => [`v${name}`, value])),
+    shown: `?${write((_, value) => formatValue(value))}`,
+    ground: false,
+    negated: false,
+  };
+}
+
+/** One for each atom of a simple query, and otherwise one for all of it. `isRelation` tells atoms from calls. */
 export function claimsOfAnswer(
   query: string,
   columns: readonly string[],
   row: Row,
   isRelation: (name: string) => boolean,
 ): Claim[] {
-  const [first, ...others] = atomsOf(query);
-  if (!first) return [];
-  const arity = first.arguments.length;
+  const { terms } = leadingTerms(query);
   const bound = new Map<string, Value>();
   row.forEach((value, column) => {
-    const term = first.arguments[column];
-    const plain = term?.[0] && isVariable(term[0]) && (term[1]?.text ?? ":") === ":" ? term[0].text : undefined;
-    const name = column < arity ? plain : columns[column];
-    if (name !== undefined && name !== "_") bound.set(name, value);
+    const name = terms[column]?.replace(/\s*:.*/s, "") ?? columns[column] ?? "";
+    if (/^(?:[A-Z]\w*|_\w+)$/.test(name)) bound.set(name, value);
   });
-  return [
-    claimOfRow(first.relation, row.slice(0, arity)),
-    ...others.filter(({ relation }) => isRelation(relation)).map((atom) => claimOfAtom(atom, bound)),
-  ];
+  const [first, ...others] = atomsOf(query);
+  const own = first && startsWithRow(query) ? [claimOfRow(first.relation, row.slice(0, terms.length))] : [];
+  if (!isSimple(query)) return [...own, claimOfQuery(query, bound)];
+  return [...own, ...others.filter(({ relation }) => isRelation(relation)).map((atom) => claimOfAtom(atom, bound))];
 }

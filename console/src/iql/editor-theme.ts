@@ -44,5 +44,6 @@ export const editorTheme = EditorView.theme({
   ".cm-diagnostic": { fontFamily: "var(--sans)", padding: "6px 10px", maxWidth: "32em" },
   ".cm-lintRange-error": underline("bad"),
   ".cm-lintRange-warning": underline("warn"),
+  ".iql-column": { color: "var(--muted)" },
   ...Object.fromEntries(COLOURED.map((kind) => [`.iql-${kind}`, { color: `var(--iql-${kind})` }])),
 });

@@ -109,7 +109,7 @@ export function Editor(props: Props): JSX.Element {
         bracketMatching(),
         closeBrackets(),
         EditorState.languageData.of(() => [
-          { commentTokens: { line: "//" }, closeBrackets: { brackets: ["(", "[", '"'] } },
+          { commentTokens: { line: "//" }, closeBrackets: { brackets: ["(", "[", "{", '"'] } },
         ]),
         autocompletion({ override: [complete], icons: false }),
         tooltips({ position: "fixed" }),

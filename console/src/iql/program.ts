@@ -50,7 +50,7 @@ export const isQuery = (statement: Statement): boolean => statement.text.startsW
 /** Whether it is part of a transaction. A guard changes nothing, but needs the right to write. */
 export function isWrite(statement: Statement): boolean {
   if (isCommand(statement))
-    return /^\.(rule (drop|remove|clear)|key|expire|strict) \S/i.test(oneLine(statement.tokens));
+    return /^\.(rule (drop|remove|clear)|rel(ation)? alter|key|expire|strict) \S/i.test(oneLine(statement.tokens));
   const [first] = statement.tokens;
   return /^[-+]/.test(statement.text) || (first?.kind === "keyword" && VERBS.includes(first.text));
 }
@@ -63,6 +63,7 @@ export function checkStored(changes: string): void {
 
 const DESTRUCTIVE_COMMANDS = [
   /^\.(kg|rel|relation|user|index|idx) drop /i,
+  /^\.rel(ation)? alter \S+ drop /i,
   /^\.rule (drop|remove|clear) /i,
   /^\.(clear|apikey (revoke|expire)|kg acl revoke|ontology remove) /i,
   // The rows whose time has passed go at once, and with the wrong column that is all of them.
@@ -74,12 +75,15 @@ export function isDestructive(statement: Statement): boolean {
   const { tokens } = statement;
   if (isCommand(statement)) return DESTRUCTIVE_COMMANDS.some((command) => command.test(oneLine(tokens)));
   const arrow = tokens.findIndex(({ text }) => text === "<-");
-  if (arrow < 0) return tokens.length === 2 && tokens[0]?.text === "-";
+  // An atom that names its columns may leave some out.
+  if (arrow < 0) return tokens[0]?.text === "-" && (tokens.length === 2 || tokens[2]?.text === "{");
   const targets = items(tokens.slice(0, arrow));
   const refilled = targets.filter(([sign]) => sign?.text === "+").map(([, name]) => name?.text);
   return targets.some(
     ([sign, name, ...terms]) =>
-      sign?.text === "-" && !refilled.includes(name?.text) && terms.some(({ kind }) => kind === "variable"),
+      sign?.text === "-" &&
+      !refilled.includes(name?.text) &&
+      terms.some(({ kind }) => kind === "variable" || kind === "column"),
   );
 }
 
@@ -122,18 +126,43 @@ function items(tokens: Token[]): Token[][] {
   return found;
 }
 
-/**
- * The parts of a query that look like atoms, as some calls do too. Its answer starts with a column for each argument
- * of the first.
- */
-export function atomsOf(query: string): Atom[] {
+/** The tokens of a query's body, and whether a head stands before them. */
+function bodyOf(query: string): { tokens: Token[]; hasHead: boolean } {
   const tokens = tokenize(query).filter((token) => token.kind !== "comment" && token.text !== "?");
+  const arrow = tokens.findIndex(({ text }) => text === "<-");
+  return { tokens: tokens.slice(arrow + 1), hasHead: arrow >= 0 };
+}
+
+/** Whether its answer starts with a whole row of its first atom. */
+export function startsWithRow(query: string): boolean {
+  const { tokens, hasHead } = bodyOf(query);
+  return !hasHead && tokens[1]?.text === "(";
+}
+
+/** Whether it lists atoms by position and tests, and has no head, choice or optional atom. */
+export const isSimple = (query: string): boolean =>
+  startsWithRow(query) &&
+  !tokenize(query).some(({ kind, text }) => text === "{" || (kind === "keyword" && ["or", "optional"].includes(text)));
+
+/** Its head if it has one, and the parts of its body other than a limit. Each is on one line, with no sort marks. */
+export function partsOf(query: string): { head?: string; body: string[] } {
+  const { tokens, hasHead } = bodyOf(query);
+  const isMark = (at: number): boolean => tokens[at]?.text === ":" && /^(asc|desc)$/i.test(tokens[at + 1]?.text ?? "");
+  const unmarked = tokens.filter((_, at) => !isMark(at) && !isMark(at - 1));
+  const body = items(unmarked).filter(([first], i) => i === 0 || first?.text !== "limit");
+  const all = tokenize(query).filter(({ kind, text }) => kind !== "comment" && text !== "?");
+  return { head: hasHead ? oneLine(all.slice(0, -tokens.length - 1)) : undefined, body: body.map(oneLine) };
+}
+
+/** The parts of a query's body that look like atoms, as some calls do too. */
+export function atomsOf(query: string): Atom[] {
+  const { tokens } = bodyOf(query);
   return items(tokens).flatMap((part) => {
     const negated = part[0]?.text === "!";
     const [name, open, ...rest] = part.slice(Number(negated));
     let depth = 1;
     const end = rest.findIndex((token) => (depth += Number(opens(token)) - Number(closes(token))) === 0);
-    const isAtom = name && open?.text === "(" && end > 0 && end === rest.length - 1;
+    const isAtom = name && (open?.text === "(" || open?.text === "{") && end > 0 && end === rest.length - 1;
     return isAtom ? [{ relation: name.text, negated, arguments: items(rest.slice(0, end)) }] : [];
   });
 }
@@ -155,25 +184,9 @@ export function factTargetsOf({ tokens }: Statement): string[] | undefined {
   const arrow = tokens.findIndex(({ text }) => text === "<-");
   const targets = items(arrow < 0 ? tokens : tokens.slice(0, arrow));
   const isRule = arrow >= 0 && targets.every(([sign]) => sign?.text === "+");
-  const defines = targets.some((target) => target.length <= 2 || target.some(({ text }) => text === ":"));
+  const defines = targets.some(
+    (target) => target.length <= 2 || target.some(({ text }, i) => text === ":" && target[i - 1]?.kind !== "column"),
+  );
   if (isRule || defines || tokens[0]?.kind === "command") return undefined;
   return targets.map((target) => target[target.findIndex(opens) - 1]?.text ?? "");
-}
-
-export interface SortKey {
-  column: number;
-  descending: boolean;
-}
-
-/** The order that a query's marks ask for. Deltas give no positions, so a live answer is sorted here. */
-export function sortKeysOf(query: string, columns: readonly string[]): SortKey[] {
-  const tokens = tokenize(query);
-  const [atom] = atomsOf(query);
-  return tokens.flatMap((token, i) => {
-    const direction = tokens[i + 2]?.text;
-    if (tokens[i + 1]?.text !== ":" || (direction !== "asc" && direction !== "desc")) return [];
-    const inAtom = atom?.arguments.findIndex(([first]) => first?.text === token.text) ?? -1;
-    const column = inAtom >= 0 ? inAtom : columns.indexOf(token.text);
-    return column < 0 ? [] : [{ column, descending: direction === "desc" }];
-  });
 }

@@ -9,6 +9,7 @@ export type TokenKind =
   | "variable"
   | "keyword"
   | "relation"
+  | "column"
   | "word"
   | "operator"
   | "punctuation";
@@ -23,6 +24,8 @@ export interface Token {
 export const KEYWORDS = ["true", "false", "null", "limit", "asc", "desc"];
 /** Each starts a statement, and elsewhere is a name like any other. */
 export const VERBS = ["insert", "require"];
+/** No word is reserved, so each of these is a keyword only in its place. */
+export const CONNECTIVES = ["or", "in", "not in", "optional"];
 export const AGGREGATES = [
   "count",
   "count_distinct",
@@ -30,6 +33,9 @@ export const AGGREGATES = [
   "avg",
   "min",
   "max",
+  "median",
+  "percentile",
+  "collect",
   "top_k",
   "top_k_threshold",
   "within_radius",
@@ -45,6 +51,7 @@ const PATTERNS: [TokenKind, RegExp][] = [
   ["operator", /<-|[<>!]=|[-+*/%=<>!?]/y],
   ["punctuation", /\S/uy],
 ];
+const LOOKAHEAD = 200;
 const LINE_COMMENT: [TokenKind, RegExp] = ["comment", /%.*/y];
 const COMMAND: [TokenKind, RegExp] = ["command", /\.\w*/y];
 
@@ -71,15 +78,36 @@ function tokenAt(text: string, from: number, patterns: [TokenKind, RegExp][]): T
     if (kind !== "word") return token;
     const next = text[token.to] ?? " ";
     if (KEYWORDS.includes(token.text) || (next === "<" && AGGREGATES.includes(token.text))) token.kind = "keyword";
-    else if (next === "(" || next === "[") token.kind = "relation";
+    else if ("([{".includes(next)) token.kind = "relation";
     return token;
   }
   return make("punctuation", from + 1);
 }
 
+const OPERANDS: TokenKind[] = ["string", "number", "parameter", "variable"];
+const endsOperand = (token: Token): boolean =>
+  OPERANDS.includes(token.kind) || closes(token) || ["true", "false", "null"].includes(token.text);
+
+/** The kind that a token has from its neighbours in its statement. `bracket` is the innermost that is open. */
+function kindInPlace(token: Token, before: Token | undefined, after: string, bracket: Token | undefined): TokenKind {
+  if (before === undefined || !/^[A-Za-z_]/.test(token.text)) return token.kind;
+  if (bracket?.text === "{" && [bracket.text, ","].includes(before.text) && after.startsWith(":")) return "column";
+  const isKeyword = {
+    or: bracket !== undefined && endsOperand(before),
+    in: endsOperand(before) || before.text === "not",
+    not: endsOperand(before) && /^in\b/.test(after),
+    optional: /^[a-z]\w*\s*[({]/.test(after),
+    if:
+      after.startsWith("(") &&
+      (before.kind === "operator" ? !/^(?:[?!+-]|<-)$/.test(before.text) : bracket !== undefined),
+  }[token.text];
+  return isKeyword === true ? "keyword" : token.kind;
+}
+
 export function tokenize(text: string): Token[] {
   const tokens: Token[] = [];
-  let depth = 0;
+  const brackets: Token[] = [];
+  let before: Token | undefined;
   let startsLine = true;
   for (let at = 0; at < text.length;) {
     if (/\s/.test(text.charAt(at))) {
@@ -87,9 +115,14 @@ export function tokenize(text: string): Token[] {
       at++;
       continue;
     }
-    const token = tokenAt(text, at, startsLine && depth === 0 ? [LINE_COMMENT, COMMAND, ...PATTERNS] : PATTERNS);
-    if (startsLine && depth === 0 && token.kind === "word" && VERBS.includes(token.text)) token.kind = "keyword";
-    depth = Math.max(0, depth + Number(opens(token)) - Number(closes(token)));
+    const startsStatement = startsLine && brackets.length === 0;
+    const token = tokenAt(text, at, startsStatement ? [LINE_COMMENT, COMMAND, ...PATTERNS] : PATTERNS);
+    if (startsStatement && token.kind === "word" && VERBS.includes(token.text)) token.kind = "keyword";
+    if (startsStatement && ![",", "<-"].includes(before?.text ?? "")) before = undefined;
+    token.kind = kindInPlace(token, before, text.slice(token.to, token.to + LOOKAHEAD).trimStart(), brackets.at(-1));
+    if (opens(token)) brackets.push(token);
+    if (closes(token)) brackets.pop();
+    if (token.kind !== "comment") before = token;
     tokens.push(token);
     startsLine &&= token.kind === "comment";
     at = token.to;

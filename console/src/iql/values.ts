@@ -1,11 +1,10 @@
 // Values as people read them, and in the engine's order.
-import { compareValues, Float, formatValue, type Value } from "../client.js";
-import type { SortKey } from "./program.js";
+import { compareValues, Decimal, Float, formatValue, type SortKey, type Value } from "../client.js";
 
 export type Row = readonly Value[];
 
-export const isNumber = (value: Value): value is number | bigint | Float =>
-  typeof value === "number" || typeof value === "bigint" || value instanceof Float;
+export const isNumber = (value: Value): value is number | bigint | Float | Decimal =>
+  typeof value === "number" || typeof value === "bigint" || value instanceof Float || value instanceof Decimal;
 
 /** A string with no quotes, and anything else as it is written. */
 export const plainText = (value: Value): string => (typeof value === "string" ? value : formatValue(value));
@@ -13,7 +12,10 @@ export const plainText = (value: Value): string => (typeof value === "string" ? 
 /** Equal exactly for identical rows: 1, 1.0 and "1" all differ. */
 export const rowText = (row: Row): string => row.map(formatValue).join(", ");
 
-export const atomText = (relation: string, row: Row): string => `${relation}(${rowText(row)})`;
+export const atomText = (relation: string, row: Row, columns?: readonly string[]): string =>
+  columns?.length === row.length
+    ? `${relation}{${row.map((value, i) => `${columns[i]}: ${formatValue(value)}`).join(", ")}}`
+    : `${relation}(${rowText(row)})`;
 
 function compareRows(a: Row, b: Row): number {
   for (let i = 0; i < a.length; i++) {

@@ -25,12 +25,12 @@ function whyNot(relation: string, text: string): Step["further"] {
   return claim?.ground ? { label: "Why not?", claim } : undefined;
 }
 
-function obstacle({ conclusion, why_not, rule_id }: ProofNode, why: Step["further"]): Step {
+function obstacle({ conclusion, columns, why_not, rule_id }: ProofNode, why: Step["further"]): Step {
   const field = (name: string): string => {
     const value = why_not?.blocker[name];
     return typeof value === "string" ? value : "";
   };
-  const atom = atomText(conclusion.pred, conclusion.args);
+  const atom = atomText(conclusion.pred, conclusion.args, columns);
   if (rule_id !== undefined) return { text: rule_id, badge: "rule fails", tone: "neutral", note: field("reason") };
   switch (why_not?.blocker.type) {
     case "body_atom_failed": {
@@ -62,7 +62,7 @@ function obstacle({ conclusion, why_not, rule_id }: ProofNode, why: Step["furthe
 
 export function stepOf(node: ProofNode, isRoot: boolean): Step {
   const { conclusion, aggregate, vector_search: search, rule_id: clause } = node;
-  const text = atomText(conclusion.pred, conclusion.args);
+  const text = atomText(conclusion.pred, conclusion.args, node.columns);
   const why = { label: "Why?", claim: claimOfRow(conclusion.pred, conclusion.args) } as const;
   switch (node.kind) {
     case "fact":
@@ -74,7 +74,8 @@ export function stepOf(node: ProofNode, isRoot: boolean): Step {
     case "truncated":
       return { text, badge: "derived", tone: "accent", further: why };
     case "negation": {
-      const atom = `${conclusion.pred}(${node.negation?.pattern ?? ""})`;
+      const pattern = node.negation?.pattern ?? "";
+      const atom = node.columns ? `${conclusion.pred}{${pattern}}` : `${conclusion.pred}(${pattern})`;
       return { text: atom, badge: "absent", tone: "warn", further: whyNot(conclusion.pred, atom) };
     }
     case "aggregate": {

@@ -1,8 +1,7 @@
 // One subscription, kept ready to draw: its rows in order, which of them just moved, and its latest deltas.
 import { signal } from "@preact/signals";
 
-import type { Change, Graph, Subscription, UnverifiedReason } from "../client.js";
-import { sortKeysOf } from "../iql/program.js";
+import { sortKeys, type Change, type Graph, type Subscription, type UnverifiedReason } from "../client.js";
 import { rowOrder, rowText, type Row } from "../iql/values.js";
 import type { Mark } from "../ui/table.js";
 
@@ -147,7 +146,7 @@ export class Watch {
     let { rows } = this.next;
     if (this.arrived.length > 0) {
       // The old rows are one sorted run, which the sort merges in a single pass.
-      rows = rows.concat(this.arrived).sort(rowOrder(sortKeysOf(this.query, this.next.columns)));
+      rows = rows.concat(this.arrived).sort(rowOrder(sortKeys(this.query, this.next.columns)));
       this.arrived = [];
     }
     if (gone.size > 0) rows = rows.filter((row) => !gone.has(row));

@@ -3,8 +3,7 @@ import { ArrowDown, ArrowUp } from "lucide-preact";
 import type { ComponentChildren, JSX } from "preact";
 import { useId, useMemo, useRef, useState } from "preact/hooks";
 
-import type { Value } from "../client.js";
-import type { SortKey } from "../iql/program.js";
+import type { SortKey, Value } from "../client.js";
 import { isNumber, plainText, rowOrder, type Row } from "../iql/values.js";
 import { number, shortened } from "./format.js";
 import { useSize } from "./hooks.js";

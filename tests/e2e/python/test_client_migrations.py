@@ -22,6 +22,10 @@ class Wider(Relation, name="part", key="sku"):
     count: int
 
 
+class Longer(Part, name="part", key="sku"):
+    note: str | None = None
+
+
 class Want(Relation):
     sku: str
 
@@ -238,19 +242,46 @@ def test_a_relation_that_is_about_to_be_dropped_takes_no_write(project):
         project.db.insert(Part(sku="late", count=1))
 
 
-@pytest.mark.parametrize("steps", range(1, 4))
-def test_a_new_column_comes_in_one_commit_even_if_the_migration_is_cut_short(project, steps):
-    with project.db.subscribe_group({"fine": Fine, "records": "?entail_migration(N, _, _, _, _)"}) as watch:
+@pytest.mark.parametrize("columns", [Wider, Longer])
+def test_a_new_column_and_its_record_are_one_commit(project, columns):
+    project.generate(models(columns))
+    with project.db.subscribe_group(
+        {"fine": Fine, "records": "?entail_migration{phase: P, name: N}"}
+    ) as watch:
         watch.next()
-        cut_short(project, steps, models(Wider))
+        project.apply()
         change = watch.next()
-    assert (change["fine"].retracted, len(change["records"].inserted)) == ([], 1)
-    assert (project.rows(Wider), project.rows(Missing)) == (WIDER, [Missing(sku="pin")])
+    assert (change["fine"].retracted, change["records"].inserted) == ([], [("done", "0002_changes")])
+    assert project.rows(columns) == [columns(**dict(part)) for part in PARTS]
+
+
+def test_a_column_at_the_end_disturbs_no_subscriber_rule_or_class(project):
+    project.db.execute("+mine(S, N) <- part(S, N)")
+    project.generate(models(Longer))
+    with project.db.subscribe(Part) as watch:
+        watch.next()
+        project.apply()
+        project.db.insert(late := Part(sku="late", count=1))
+        change = watch.next()
+    assert (change.kind, change.inserted, change.retracted) == ("delta", [late], [])
+    assert len(project.db.query("?mine(S, N)")) == 3
+
+
+def test_a_migration_that_is_cut_short_must_be_finished_first(project):
+    cut_short(project, 1, [Want])
     assert project.states() == ["applied", "applying"]
     with pytest.raises(e.MigrationError, match="cut short"):
         project.revert("0")
-    assert project.apply() == ["0002_changes"]
-    assert (project.rows(Wider), project.relations()) == (WIDER, ["part", "want"])
+    assert (project.apply(), project.relations()) == (["0002_changes"], ["want"])
+
+
+def test_rows_that_differ_only_in_a_dropped_column_become_one(project):
+    class Counts(Relation, name="part"):
+        count: int
+
+    project.generate([Counts, Want])
+    project.apply(allow_data_loss=True)
+    assert project.rows(Counts) == [Counts(count=4)]
 
 
 def test_rows_that_the_first_release_left_staged_come_back(project):
@@ -272,10 +303,10 @@ def test_of_racing_migrators_one_runs_each_file(project):
     assert project.rows(Wider) == WIDER
 
 
-def test_a_rule_that_no_migration_knows_stops_a_reshape(project):
-    project.db.execute("+mine(S) <- part(S, _)")
+def test_a_rule_that_no_migration_knows_stops_its_column_from_moving(project):
+    project.db.execute("+mine(N) <- part(_, N)")
     project.generate(models(Wider))
-    with pytest.raises(e.MigrationError, match="the rule 'mine' reads 'part'"):
+    with pytest.raises(e.MigrationError, match="rule 'mine' reads the column 'count'"):
         project.apply()
     assert project.rows(Part) == PARTS
 
@@ -360,6 +391,13 @@ class NotedGrant(Grant, name="grant", key="id", version="ver"):
     note: str = ""
 
 
+class MovedGrant(Relation, name="grant", key="id", version="ver"):
+    id: int
+    note: str = ""
+    level: int
+    ver: int
+
+
 class FloatGrant(Grant, name="grant", key="id", version="ver"):
     level: float
 
@@ -375,13 +413,20 @@ def revoked(project, kept):
     project.db.delete(Grant.match(id=1))
 
 
+REPLAYS = {3: "+grant(1, 1, 1)", 4: '+grant(1, 1, 1, "")'}
+
+
 def replay(project):
     with blocking.Client(project.server.url, api_key=project.server.api_key, on_warning=len) as client:
-        return client.graph(project.db.name).insert("grant", [(1, 1, 1)]).inserted
+        return (
+            client.graph(project.db.name)
+            .execute(REPLAYS[len(project.db.relations()["grant"].columns)])
+            .inserted
+        )
 
 
 @pytest.mark.parametrize("kept", [[], [(2, 1, 1)]])
-@pytest.mark.parametrize("changed", [NotedGrant, UnversionedGrant])
+@pytest.mark.parametrize("changed", [MovedGrant, UnversionedGrant])
 def test_forgetting_tombstones_is_data_loss(project, changed, kept):
     revoked(project, kept)
     project.generate([*models(Part), changed])
@@ -392,15 +437,19 @@ def test_forgetting_tombstones_is_data_loss(project, changed, kept):
 
 
 @pytest.mark.parametrize("kept", [[], [(2, 1, 1)]])
-def test_tombstones_outlast_a_change_to_another_column(project, kept):
+@pytest.mark.parametrize(
+    ("changed", "fill", "level"),
+    [(FloatGrant, "", 1.0), (NotedGrant, "", 1), (NotedGrant, "fill.level = 'Level * 2'", 2)],
+)
+def test_tombstones_outlast_a_change_to_another_column(project, kept, changed, fill, level):
     revoked(project, kept)
-    project.generate([*models(Part), FloatGrant])
+    project.generate([*models(Part), changed], fill)
     project.apply()
     assert replay(project) == 0
-    assert project.rows(FloatGrant) == [FloatGrant(id=2, level=1.0, ver=1)][: len(kept)]
+    assert project.rows(changed) == [changed(id=2, level=level, ver=1)][: len(kept)]
 
 
 def test_a_relation_that_never_had_rows_has_no_tombstones_to_lose(project):
     project.generate([*models(Part), Grant])
-    project.generate([*models(Part), NotedGrant])
+    project.generate([*models(Part), MovedGrant])
     assert len(project.apply()) == 2

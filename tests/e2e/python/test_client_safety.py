@@ -119,18 +119,20 @@ def test_a_limit_counts_rows_and_not_the_solutions_behind_them(library):
             assert library.query(query.limit(count, skip)).rows == whole[skip : skip + count]
 
 
-def test_a_limit_that_would_count_solutions_is_refused_in_a_read_or_a_subscription(library):
+def test_a_read_or_a_subscription_takes_a_limit_unless_it_sorts_by_what_it_hides(library):
     readable = Doc.match(id=doc).where(MayRead.match(user=user, doc=doc)).order_by(doc)
-    for page in (readable.limit(2), Doc.match(shelf=shelf).select(shelf).order_by(shelf).limit(1, 1)):
+    for page in (
+        readable.order_by(user).limit(2),
+        Doc.match(id=doc, shelf=shelf).select(shelf).order_by(doc).limit(1, 1),
+    ):
         for ask, given in [
             (library.read, {"q": page}),
             (library.subscribe_group, {"q": page}),
             (library.subscribe, page),
         ]:
-            with pytest.raises(e.CompileError, match="Define a rule"):
+            with pytest.raises(e.CompileError, match="Select what you sort by"):
                 ask(given)
-    exact = Doc.match(id=doc).where(iql("Doc >= 0")).order_by(doc).limit(2)
-    results = library.read({"exact": exact, "first": readable.limit(1)}).results
+    results = library.read({"exact": readable.limit(2), "first": readable.order_by(user).limit(1)}).results
     assert (results["exact"].rows, results["first"].rows) == (DOCS[:2], DOCS[:1])
 
 

@@ -3,6 +3,7 @@
 from entaildb._catalog import Grant, IndexInfo, KeyInfo, RelationInfo, Status
 from entaildb._client import Client
 from entaildb._graph import Graph
+from entaildb._logic import and_, if_, optional, or_, row_of
 from entaildb._notifications import Notification, Notifications
 from entaildb._relation import Iql, Pattern, Query, QueryLike, Relation, iql
 from entaildb._results import (
@@ -28,11 +29,14 @@ from entaildb._terms import (
     Variable,
     avg,
     call,
+    collect,
     count,
     count_distinct,
     max_,
+    median,
     min_,
     now,
+    percentile,
     sum_,
     variables,
 )
@@ -121,14 +125,22 @@ __all__ = [
     "WhatIf",
     "WhyNot",
     "Written",
+    "and_",
     "avg",
     "call",
+    "collect",
     "count",
     "count_distinct",
+    "if_",
     "iql",
     "max_",
+    "median",
     "min_",
     "now",
+    "optional",
+    "or_",
+    "percentile",
+    "row_of",
     "rule",
     "sum_",
     "variables",

@@ -82,7 +82,7 @@ def schemas_of(catalog: Result[Row], settings: Result[Row]) -> dict[str, Schema]
     schemas = {}
     for name, arity, declared, *_ in catalog:
         lines = declared.split("\n") if declared else [f"col{position}: any" for position in range(arity)]
-        columns = tuple(Column(*line.split(": ", 1)) for line in lines)
+        columns = tuple(_column(line) for line in lines)
         schemas[name] = Schema(name, columns, *key.get(name, ((), None)), expires.get(name))
     return schemas
 
@@ -105,7 +105,12 @@ def _columns(text: str) -> tuple[Column, ...]:
             parts[-1] += f", {piece}"
         else:
             parts.append(piece)
-    return tuple(Column(*part.split(": ", 1)) for part in parts if part)
+    return tuple(_column(part) for part in parts if part)
+
+
+def _column(text: str) -> Column:
+    name, _, kind = text.partition(": ")
+    return Column(name, kind)
 
 
 def rule_names(listing: Result[Row]) -> list[str]:

@@ -1,7 +1,8 @@
 """Puts a payload together from its `_start`, `_chunk` and `_end` frames, and checks that it is whole."""
 
-import json
+from collections.abc import Sequence
 
+from entaildb._json import SOURCE, loads_digits, loads_proofs, restore_decimals
 from entaildb._results import Frame
 from entaildb.errors import ProtocolError
 
@@ -18,7 +19,9 @@ _TOTALS = {"rows": "row_count", "inserted": "inserted_count", "retracted": "retr
 class Assembler:
     """For the frames of one request, or of one life of a subscription."""
 
-    def __init__(self) -> None:
+    def __init__(self, answers: Sequence[Frame] | None = None) -> None:
+        """A subscription gives its first `answers`, since deltas do not say which columns have decimals."""
+        self._decimals = None if answers is None else _decimal_columns(answers)
         self._payload: Frame | None = None
         self._chunk_count = 0
         self._position = 0
@@ -27,15 +30,16 @@ class Assembler:
         """Gives the payload once it is complete. A frame that is no part of one is complete as it stands."""
         try:
             return self._take(frame)
-        except (KeyError, TypeError, AttributeError, ValueError) as error:
+        except (LookupError, TypeError, AttributeError, ValueError) as error:
             raise ProtocolError(f"The server's '{frame['type']}' frame is malformed: {error!r}") from error
 
     def _take(self, frame: Frame) -> Frame | None:
         kind, _, stage = frame["type"].rpartition("_")
+        source = frame.pop(SOURCE)
         if kind not in _SHAPES or stage not in ("start", "chunk", "end"):
             if frame["type"] in _SHAPES:
                 _require(self._payload is None, "a whole payload came amid the chunks of another")
-                return _checked(frame)
+                return self._whole(_checked(frame), source)
             self._payload = None
             return frame
         if stage == "start":
@@ -48,7 +52,7 @@ class Assembler:
         if payload is None or payload["type"] != kind or payload.get("seq") != frame.get("seq"):
             raise ProtocolError(f"The server's '{frame['type']}' frame belongs to no payload")
         if stage == "chunk":
-            self._add(payload, frame)
+            self._add(payload, frame, source)
             return None
         self._payload = None
         _require(frame["chunk_count"] == self._chunk_count, "chunks are missing")
@@ -57,10 +61,21 @@ class Assembler:
             for rows in _SHAPES[kind][2]:
                 _require(len(part[rows]) == totals[_TOTALS[rows]], "the rows do not add up to their count")
         if "proof_text" in payload:
-            payload["proof_trees"] = json.loads("".join(payload.pop("proof_text")))
+            payload["proof_trees"] = loads_proofs("".join(payload.pop("proof_text")))
         return _checked(payload)
 
-    def _add(self, payload: Frame, chunk: Frame) -> None:
+    def _whole(self, frame: Frame, source: str | bytes) -> Frame:
+        decimals = self._decimals or _decimal_columns(_parts(frame))
+        if any(decimals):
+            digits = _parts(loads_digits(source))
+            for part, exact, positions in zip(_parts(frame), digits, decimals, strict=True):
+                for rows in _SHAPES[frame["type"]][2]:
+                    restore_decimals(part[rows], exact[rows], positions)
+        if frame.get("proof_trees"):
+            frame["proof_trees"] = loads_proofs(source)["proof_trees"]
+        return frame
+
+    def _add(self, payload: Frame, chunk: Frame, source: str | bytes) -> None:
         _require(chunk["chunk_index"] == self._chunk_count, "a chunk is out of order")
         self._chunk_count += 1
         _, position_field, lists = _SHAPES[payload["type"]]
@@ -68,6 +83,10 @@ class Assembler:
         position = chunk[position_field] if position_field else 0
         _require(self._position <= position < len(parts), "a chunk names a query out of order")
         self._position = position
+        if positions := (self._decimals or _decimal_columns(parts))[position]:
+            exact = loads_digits(source)
+            for rows in lists:
+                restore_decimals(chunk[rows], exact[rows], positions)
         for rows in lists:
             parts[position][rows] += chunk[rows]
         if "proof_text" in chunk:
@@ -79,6 +98,10 @@ class Assembler:
 def _parts(payload: Frame) -> list[Frame]:
     field = _SHAPES[payload["type"]][0]
     return payload[field] if field else [payload]
+
+
+def _decimal_columns(answers: Sequence[Frame]) -> list[Sequence[int]]:
+    return [answer.get("decimal_columns", ()) for answer in answers]
 
 
 def _checked(payload: Frame) -> Frame:

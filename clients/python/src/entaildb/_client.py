@@ -150,6 +150,7 @@ class Client:
         if graph is not None and writer.uses.classes:
             handle = self.graph(graph, create=False)
             handle._fit.forget()
+            writer.uses.needs_all_columns = "A key that reads it"
             await handle._fit.check(writer.uses, handle._connection.deadline())
         key: str = (await self._home.execute(command, writer.params)).to_dicts()[0]["api_key"]
         return key

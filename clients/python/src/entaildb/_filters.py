@@ -6,11 +6,11 @@ test of permissions then lets every row through, and a delete takes them all.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from entaildb._relation import Atom
 from entaildb._terms import ANY, Condition, Term, write_terms
-from entaildb._text import Writer, code_of, split_at_commas
+from entaildb._text import Writer, closing_bracket, code_of, split_at_commas
 from entaildb.errors import CompileError
 
 _VARIABLE = re.compile(r"(?<![\w$.])(?:[A-Z]\w*|_\w+)", re.ASCII)
@@ -19,6 +19,13 @@ _WILDCARD = re.compile(r"(?<![\w$])_(?!\w)")
 
 def variables_in(conditions: Iterable[Condition]) -> set[str]:
     return {name for each in conditions for name in _VARIABLE.findall(code_of(each._write(Writer())))}
+
+
+def _literals(code: str) -> Iterator[str]:
+    """Those in the branches of an `or` too, where a misspelt variable does as much harm."""
+    for part in filter(None, split_at_commas(code, and_at_or=True)):
+        is_group = part.startswith("(") and closing_bracket(part, 0) == len(part) - 1
+        yield from _literals(part[1:-1]) if is_group else [part]
 
 
 def check_filter(
@@ -39,7 +46,7 @@ def check_filter(
     own = set(_VARIABLE.findall(write_terms((t for t in (*terms, *shown) if isinstance(t, Term)), Writer())))
     if not own and not any(term is ANY for term in terms):
         return
-    parts = [part for each in conditions for part in split_at_commas(code_of(each._write(Writer())))]
+    parts = [part for each in conditions for part in _literals(code_of(each._write(Writer())))]
     loose = [_VARIABLE.findall(part) for part in parts]
     joined = set(own)
     while reached := [names for names in loose if joined.intersection(names)]:

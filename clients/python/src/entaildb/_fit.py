@@ -3,6 +3,8 @@
 Values travel by position, and keys are the server's. So a class that disagrees with the graph would read and
 write the wrong columns, or keep rows that it means to replace, and the server could not tell. Since
 the declarations may change after they were read, each request also carries its columns' names.
+
+A class may lack columns at the end. Its request is then written again, with a term for each of them.
 """
 
 from __future__ import annotations
@@ -10,22 +12,27 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
 
 from entaildb import _catalog
 from entaildb._connection import Connection, unsent_by
 from entaildb._results import Frame, Result, Row, raw_result_of
-from entaildb._schema import Column, Schema, check_order, key_clause
+from entaildb._schema import Column, Schema, check_order, extends, key_clause
 from entaildb._socket import Socket
 from entaildb._terms import ANY, Term, write_terms
 from entaildb._text import Writer
-from entaildb._uses import Uses
+from entaildb._uses import Uses, Wider
 from entaildb._values import Value
 from entaildb.errors import CompileError, QueryError
 
 _DECLARATION = re.compile(
-    r"^[ \t]*(?:\+(\w+)\(\s*\w+\s*:|\.(?:key|expire|rel(?:ation)?[ \t]+drop)[ \t]+(\w+)|\.ontology\s)", re.M
+    r"^[ \t]*(?:\+(\w+)\(\s*\w+\s*:"
+    r"|\.(?:key|expire|rel(?:ation)?[ \t]+(?:drop|alter))[ \t]+(\w+)|\.ontology\s)",
+    re.M,
 )
+_RESHAPING = re.compile(r"^[ \t]*\.rel(?:ation)?[ \t]+(?:drop|alter)[ \t]+(\w+)", re.M)
+LOAD = "A replace, a DataFrame or a large write"
 
 
 def _declared_in(program: str) -> set[str]:
@@ -43,6 +50,23 @@ def expected_columns(uses: Uses, program: str = "") -> Frame:
     return {"expect_columns": columns} if columns else {}
 
 
+class Draft:
+    """A request that can be written again for wider relations. A mistake in it is raised at once."""
+
+    def __init__(self, write: Callable[[Wider], tuple[Frame, Uses]]) -> None:
+        self.write = write
+        self.frame, self.uses = write({})
+
+    @classmethod
+    def of_program(cls, write: Callable[[Writer], str]) -> Draft:
+        def whole(wider: Wider) -> tuple[Frame, Uses]:
+            writer = Writer(wider)
+            frame: Frame = {"type": "execute", "program": write(writer)}
+            return frame | ({"params": writer.params} if writer.params else {}), writer.uses
+
+        return cls(whole)
+
+
 class Fit:
     """Holds the graph's declarations as they were read on the present socket."""
 
@@ -57,8 +81,36 @@ class Fit:
     def forget(self) -> None:
         self._socket = None
 
-    async def check(self, uses: Uses, deadline: float, program: str = "") -> str:
-        """Raises CompileError, or gives the program to send."""
+    async def request(
+        self, draft: Draft, deadline: float, send: Callable[[Frame], Awaitable[Frame]]
+    ) -> Frame:
+        """If the server refuses it since a relation has gained or lost columns, it is fitted anew."""
+        frame = await self.fitted(draft, deadline)
+        try:
+            return await send(frame)
+        except QueryError as error:
+            if error.code != "validation" or not any(schema.columns for schema in draft.uses.classes):
+                raise
+            self.forget()
+            again = frame
+            with contextlib.suppress(CompileError):
+                again = await self.fitted(draft, deadline)
+            if again == frame:
+                raise
+        return await send(again)
+
+    async def fitted(self, draft: Draft, deadline: float) -> Frame:
+        """Raises CompileError, or gives the frame to send."""
+        uses, program = draft.uses, draft.frame.get("program", "")
+        stored = await self.check(uses, deadline, program)
+        wider = _wider(uses, stored, program)
+        frame = (draft.write(wider)[0] if wider else draft.frame) | expected_columns(uses, program)
+        if uses.defined:
+            frame["program"] = _keeping_versions(frame["program"], uses.defined, stored)
+        return frame
+
+    async def check(self, uses: Uses, deadline: float, program: str = "") -> Mapping[str, Schema]:
+        """Raises CompileError, or gives the declarations."""
         declared = _declared_in(program)
         async with contextlib.AsyncExitStack() as stack:
             async with unsent_by(deadline):
@@ -68,23 +120,25 @@ class Fit:
             if not self._is_known_to_fit(uses, declared):
                 await self._read(uses, deadline)
                 self._compare(uses, declared)
-                program = _keeping_versions(program, uses.defined, self._stored)
+            stored = self._stored
             if declared:
                 self._stored = {}
-        return program
+        return stored
 
     async def checked_rows(
         self, schema: Schema, rows: Iterable[list[Value]], deadline: float, *, replace: bool
     ) -> Iterator[list[Value]]:
-        """For rows that are made as they are sent."""
-        await self.check(Uses({schema: ()}, {schema}), deadline)
-        stored = self._stored.get(schema.name, schema)
+        """For the rows of a load, which are made as they are sent."""
+        uses = Uses({schema: ()}, {schema}, needs_all_columns=LOAD)
+        stored = (await self.check(uses, deadline)).get(schema.name, schema)
+        if not schema.columns and not self._is_restricted:
+            rows = _with_decimals_declared(stored, rows)
         return _unequal(schema.name, rows) if replace and not stored.key else iter(rows)
 
     def _is_known_to_fit(self, uses: Uses, declared: set[str]) -> bool:
         """Only a fresh catalog may refuse, or say that a relation is missing."""
         needed = {schema.name for schema in uses.classes} - declared
-        if any(schema.key for schema in uses.defined) or not needed <= self._stored.keys():
+        if uses.defined or not needed <= self._stored.keys():
             return False
         try:
             self._compare(uses, declared)
@@ -100,9 +154,21 @@ class Fit:
                 continue
             stored = defined.get(schema.name) or self._stored.get(schema.name) or Schema(schema.name, ())
             check_order(schema, [column.name for column in stored.columns])
+            if uses.needs_all_columns and extends(stored, schema):
+                lacked = stored.columns[len(schema.columns)].name
+                raise CompileError(
+                    f"The class of '{schema.name}' lacks the column {lacked!r}. "
+                    f"{uses.needs_all_columns} needs a field for every column."
+                )
             # A restricted key cannot see the settings, and the server refuses its writes.
             if schema in uses.inserted and not self._is_restricted:
                 _check_settings(schema, stored)
+                for position, column in enumerate(schema.columns):
+                    if column.type.startswith("decimal"):
+                        _check_takes_decimal(stored, position)
+        for name, rows in uses.untyped:
+            if name not in declared and not self._is_restricted:
+                list(_with_decimals_declared(self._stored.get(name, Schema(name, ())), rows))
         for name, rows in uses.replaced:
             if name not in self._stored or not self._stored[name].key:
                 list(_unequal(name, rows))
@@ -137,6 +203,35 @@ class Fit:
     async def _ask(self, program: str, params: Mapping[str, object], deadline: float) -> Result[Row]:
         frame = {"type": "execute", "program": program, **({"params": params} if params else {})}
         return raw_result_of(await self._connection.request(frame, deadline, writes=False))
+
+
+def _wider(uses: Uses, stored: Mapping[str, Schema], program: str) -> Wider:
+    if not uses.classes and not uses.defined:
+        return {}
+    own = {*uses.heads, *_RESHAPING.findall(program)}
+    return {
+        schema: stored[schema.name]
+        for schema in (*uses.classes, *uses.defined)
+        if schema.name in stored and schema.name not in own and extends(stored[schema.name], schema)
+    }
+
+
+def _check_takes_decimal(stored: Schema, position: int) -> None:
+    """A named type may stand for `decimal`."""
+    kind = stored.columns[position].type if position < len(stored.columns) else ""
+    if not (kind.startswith("decimal") or kind[:1].isupper()):
+        raise CompileError(
+            f"Column {position + 1} of '{stored.name}' is not declared decimal in the graph, so it would "
+            "round a Decimal to a float. Declare it first, or convert the value."
+        )
+
+
+def _with_decimals_declared(stored: Schema, rows: Iterable[list[Value]]) -> Iterator[list[Value]]:
+    for row in rows:
+        if Decimal in map(type, row):
+            for position in (at for at, cell in enumerate(row) if isinstance(cell, Decimal)):
+                _check_takes_decimal(stored, position)
+        yield row
 
 
 def _positions(schema: Schema, *columns: str | None) -> set[int]:
@@ -190,9 +285,14 @@ def _unequal(name: str, rows: Iterable[list[Value]]) -> Iterator[list[Value]]:
     """A replace counts only what differs from before, so its reply cannot show that rows were merged."""
     first: dict[str, int] = {}
     for number, row in enumerate(rows, 1):
-        if (earlier := first.setdefault(repr(row), number)) != number:
+        if (earlier := first.setdefault(repr([*map(_unscaled, row)]), number)) != number:
             raise CompileError(
                 f"Rows {earlier} and {number} for '{name}' are equal, and a relation holds a row once, so a "
                 "total would miss one. Add a column that tells them apart, or remove the repeats."
             )
         yield row
+
+
+def _unscaled(cell: Value) -> object:
+    """Equal decimals are one value, whatever their scale."""
+    return cell.as_integer_ratio() if isinstance(cell, Decimal) else cell

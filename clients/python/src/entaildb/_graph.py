@@ -5,16 +5,17 @@ from __future__ import annotations
 import asyncio
 import itertools
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
 from entaildb import _catalog, _load, _recipes
 from entaildb._catalog import Grant, IndexInfo, RelationInfo
 from entaildb._connection import Connection
-from entaildb._fit import Fit, expected_columns
+from entaildb._fit import LOAD, Draft, Fit, expected_columns
 from entaildb._notifications import Notifications
-from entaildb._plan import Plan, page_is_doubtful, parts_of, plan, plan_exact, plan_with_rule
+from entaildb._plan import Plan, checked_parts, page_is_doubtful, parts_of, plan, plan_exact, plan_parts
 from entaildb._relation import (
     Iql,
     Pattern,
@@ -48,12 +49,15 @@ from entaildb._results import (
 )
 from entaildb._rules import Definition, Index, Metric, flatten
 from entaildb._subscription import GroupSubscription, Subscription
-from entaildb._terms import Call, Condition, as_conditions
+from entaildb._terms import Call, Condition, Variable, as_conditions
 from entaildb._text import Writer, may_write, read_text, switches_graph
 from entaildb._transaction import Conditions, Target, Transaction
-from entaildb._uses import Uses
-from entaildb._values import Duration, encode, identifier, tagged_each, whole, word
+from entaildb._uses import Uses, Wider
+from entaildb._values import Duration, identifier, tagged_each, whole, word
 from entaildb.errors import CompileError, ProtocolError, QueryError
+
+# The relation that a proof gives to the head of a query.
+_ANSWER = "?"
 
 
 class Graph:
@@ -84,10 +88,13 @@ class Graph:
         timings: bool = False,
     ) -> Result[Row]:
         """Runs raw IQL. `params` has a value for each `$name`. `timings` asks for the result's in full."""
-        writer = Writer()
-        writer.params = {name: encode(value) for name, value in (params or {}).items()}
+
+        def write(writer: Writer) -> str:
+            writer.given(program, params or {})
+            return program
+
         fields = _expectation(expect_revision, expect_relations, expect_epoch) | _timings_field(timings)
-        return raw_result_of(await self._run(program, writer, self._connection.deadline(timeout), fields))
+        return raw_result_of(await self._run(write, self._connection.deadline(timeout), fields))
 
     async def load(self, path: str | os.PathLike[str], *, timeout: Duration | None = None) -> Result[Row]:
         """Runs a local file of IQL as one program."""
@@ -96,10 +103,9 @@ class Graph:
     async def query(
         self, query: QueryLike[T], *, timeout: Duration | None = None, timings: bool = False
     ) -> Result[T]:
-        writer, fields = Writer(), _timings_field(timings)
-        planned = plan(query, writer, one_statement=False)
+        planned, fields = plan(query), _timings_field(timings)
         deadline = self._connection.deadline(timeout)
-        reply = await self._run(planned.text, writer, deadline, fields)
+        reply = await self._run(planned.write, deadline, fields)
         planned.check_columns(reply["columns"])
         rows = planned.rows(reply["rows"])
         if reply.get("truncated") and page_is_doubtful(
@@ -109,22 +115,12 @@ class Graph:
         return result_of(reply, rows, planned.names)
 
     async def _distinct_page(self, query: Query[T], deadline: float, fields: Frame) -> Result[T]:
-        """A rule lets the server count rows. Failing that, ever more solutions are read from the start."""
-        writer = Writer()
-        planned = plan_with_rule(query._parts, writer)
-        try:
-            if not planned.hides_columns:
-                reply = await self._run(planned.text, writer, deadline, fields)
-                return result_of(reply, planned.rows(reply["rows"]), planned.names)
-        except QueryError as error:
-            if error.code != "access_denied":  # A restricted key may bring no rule.
-                raise
+        """Reads ever more of the server's rows from the start."""
         count, skip = query._parts.limit or (0, 0)
         window = count + skip
         while True:
-            writer = Writer()
-            planned = plan(query.limit(window), writer, one_statement=False)
-            reply = await self._run(planned.text, writer, deadline, fields)
+            planned = plan(query.limit(window))
+            reply = await self._run(planned.write, deadline, fields)
             rows = planned.rows(reply["rows"])
             if not reply.get("truncated"):
                 reply |= {"total_count": len(rows), "truncated": skip > 0 or len(rows) > count}
@@ -137,11 +133,11 @@ class Graph:
         self, queries: Mapping[str, QueryLike[Any]], *, timeout: Duration | None = None
     ) -> Snapshot:
         """Answers several queries at one revision."""
-        plans, named, uses = _plan_each(queries)
+        plans, draft = _plan_each(queries)
         deadline = self._connection.deadline(timeout)
-        await self._fit.check(uses, deadline)
-        frame = {"type": "read", "queries": named, **expected_columns(uses)}
-        reply = await self._connection.request(frame, deadline, writes=False)
+        reply = await self._fit.request(
+            draft, deadline, lambda frame: self._connection.request(frame, deadline, writes=False)
+        )
         answers = {answer.get("name"): answer for answer in reply.get("results", ())}
         if list(answers) != list(plans) or "revision" not in reply:
             raise ProtocolError("The server's snapshot does not answer the queries that were asked")
@@ -166,17 +162,15 @@ class Graph:
         timeout: Duration | None = None,
     ) -> list[Hit[R]]:
         """The nearest rows first. It is exact and by cosine, unless given a `metric` or an `index`."""
-        writer = Writer()
         planned = _recipes.search_plan(
-            among, vector, writer, k=k, radius=radius, column=column, metric=metric, index=index
+            among, vector, k=k, radius=radius, column=column, metric=metric, index=index
         )
-        reply = await self._run(planned.text, writer, self._connection.deadline(timeout))
+        reply = await self._run(planned.write, self._connection.deadline(timeout))
         return _recipes.hits_of(parts_of(among).relation, planned.rows(reply["rows"]))
 
     def subscribe(self, query: QueryLike[T]) -> Subscription[T]:
         """With an order and a limit, it follows that window of the answer."""
-        writer = Writer()
-        return Subscription(self._connection, self._fit, plan_exact(query, writer), writer)
+        return Subscription(self._connection, self._fit, plan_exact(query))
 
     def subscribe_group(self, queries: Mapping[str, QueryLike[Any]]) -> GroupSubscription:
         return GroupSubscription(self._connection, self._fit, *_plan_each(queries))
@@ -204,19 +198,16 @@ class Graph:
             return written_of({})
         schema = schema_of(relation)
         encoded, deadline = _load.encode_rows(relation, given), self._connection.deadline(timeout)
-        batches = _load.batches(await self._fit.checked_rows(schema, encoded, deadline, replace=replace))
+        batches = _load.batches(encoded)
         ahead = list(itertools.islice(batches, 2))
-        part = _load.Part(
-            name_of(relation), "replace" if replace else "insert", itertools.chain(ahead, batches)
-        )
-        expected = expected_columns(Uses({schema: ()}))
-        if replace or len(ahead) > 1 or _load.is_data_frame(given):
-            return written_of(await _load.load(self._connection, [part], timeout, expected))
-        few, writer = Transaction()._add(part._replace(batches=ahead)), Writer()
-        if few._as_load():
+        if len(ahead) < 2 and not replace and not _load.is_data_frame(given):
+            few = Transaction()._rows(schema, "insert", ahead[0] if ahead else [])
             return await self.commit(few, timeout=timeout)
-        # It has had its turn, and a second would put it behind later calls.
-        return written_of(await self._send(few._write(writer, ()), writer.params, deadline, expected))
+        every = itertools.chain.from_iterable(itertools.chain(ahead, batches))
+        checked = await self._fit.checked_rows(schema, every, deadline, replace=replace)
+        part = _load.Part(schema, "replace" if replace else "insert", _load.batches(checked))
+        expected = expected_columns(Uses({schema: ()}))
+        return written_of(await _load.load(self._connection, [part], timeout, expected))
 
     async def delete(
         self, rows: Target | Iterable[Relation], *where: Condition | Call, timeout: Duration | None = None
@@ -251,13 +242,12 @@ class Graph:
         It may be of any size if it only inserts, deletes and replaces given rows.
         """
         expected = _expectation(expect_revision, expect_relations, expect_epoch)
-        deadline, writer = self._connection.deadline(timeout), Writer()
+        deadline = self._connection.deadline(timeout)
         if parts := transaction._as_load():
-            await self._fit.check(transaction._uses, deadline)
+            await self._fit.check(replace(transaction._uses, needs_all_columns=LOAD), deadline)
             expected |= expected_columns(transaction._uses)
             return written_of(await _load.load(self._connection, parts, timeout, expected))
-        program = await self._write_out(transaction, writer, deadline)
-        return written_of(await self._run(program, writer, deadline, expected))
+        return written_of(await self._run(await self._writing(transaction, deadline), deadline, expected))
 
     async def claim(
         self,
@@ -271,29 +261,33 @@ class Graph:
 
         With `lease`, the column that expires is set that far ahead on the server's clock.
         """
-        writer = Writer()
-        program = _recipes.claim_program(row, as_conditions(when), lease, writer)
-        reply = await self._run(program, writer, self._connection.deadline(timeout))
+        conditions = as_conditions(when)
+        reply = await self._run(
+            lambda writer: _recipes.claim_program(row, conditions, lease, writer),
+            self._connection.deadline(timeout),
+        )
         written, relation = written_of(reply), as_pattern(row)._relation
-        holder = decode(relation, reply["rows"][0]) if reply["rows"] else None
+        holder = decode(relation, reply["rows"][0][: len(relation.model_fields)]) if reply["rows"] else None
         return Claim(
             won=written.inserted > 0, holder=holder, revision=written.revision, warnings=written.warnings
         )
 
     async def renew(self, row: R | Pattern[R], lease: Duration, *, timeout: Duration | None = None) -> bool:
         """Gives a claimed row a new lease from now. False if it has run out or was deleted."""
-        writer = Writer()
-        program = _recipes.renewal_program(row, lease, writer)
-        return bool((await self._run(program, writer, self._connection.deadline(timeout)))["rows"])
+        reply = await self._run(
+            lambda writer: _recipes.renewal_program(row, lease, writer), self._connection.deadline(timeout)
+        )
+        return bool(reply["rows"])
 
     async def what_if(
         self, transaction: Transaction, query: QueryLike[T], *, timeout: Duration | None = None
     ) -> WhatIf[T]:
         """How the answer would change. Nothing is committed."""
-        deadline, writer = self._connection.deadline(timeout), Writer()
-        program = await self._write_out(transaction, writer, deadline)
-        planned = _recipes.trial_plan(query, writer)
-        reply = await self._run(f"{program}\n{planned.text}", writer, deadline)
+        deadline, planned = self._connection.deadline(timeout), plan(query)
+        if planned.hides_columns:
+            raise CompileError("what_if can sort only by what the query selects")
+        writes = await self._writing(transaction, deadline)
+        reply = await self._run(lambda writer: f"{writes(writer)}\n.whatif {planned.write(writer)}", deadline)
         planned.check_columns(reply["columns"][1:])
         inserted, retracted = ([row[1:] for row in reply["rows"] if row[0] == sign] for sign in "+-")
         return WhatIf(
@@ -308,19 +302,28 @@ class Graph:
         self, query: QueryLike[Any] | Relation, *, full: bool = False, timeout: Duration | None = None
     ) -> Sequence[Proof]:
         """A proof for each row of the answer. With `full`, an aggregate lists all its inputs."""
-        writer = Writer()
-        planned = plan(as_pattern(query) if isinstance(query, Relation) else query, writer)
-        program = f".why {'full ' if full else ''}{planned.text}"
-        return raw_result_of(await self._run(program, writer, self._connection.deadline(timeout))).proofs
+        asked = as_pattern(query) if isinstance(query, Relation) else query
+        parts = None if isinstance(asked, Iql | str) else checked_parts(asked)
+        # Unless it computes its columns, the rows to prove are those of the first pattern.
+        if parts is not None and not all(isinstance(term, Variable) for _, term in parts.selected or ()):
+            parts = None
+        planned = plan(asked) if parts is None else plan_parts(replace(parts, selected=None))
+        reply = await self._run(
+            lambda writer: f".why {'full ' if full else ''}{planned.write(writer)}",
+            self._connection.deadline(timeout),
+        )
+        proofs = raw_result_of(reply).proofs
+        if parts is None:
+            return proofs
+        return tuple(proof.children[0] if proof.relation == _ANSWER else proof for proof in proofs)
 
     async def why_not(self, row: Target | Iql[Any] | str, *, timeout: Duration | None = None) -> WhyNot:
         """What keeps each clause from giving this row."""
-        writer = Writer()
         fact = (
             iql(row) if isinstance(row, str) else row if isinstance(row, Iql) else completed(as_pattern(row))
         )
-        program = f".why_not {fact._write(writer)}"
-        result = raw_result_of(await self._run(program, writer, self._connection.deadline(timeout)))
+        deadline = self._connection.deadline(timeout)
+        result = raw_result_of(await self._run(lambda writer: f".why_not {fact._write(writer)}", deadline))
         root = result.proofs[0]
         holds = root.kind != "why_not"
         last_nodes = [] if holds else [[clause, *clause.children][-1] for clause in root.children]
@@ -394,32 +397,31 @@ class Graph:
         return _catalog.grants_of(await self.execute(f".kg acl list {self.name}"))
 
     async def _run(
-        self, program: str, writer: Writer, deadline: float, expected: Frame | None = None
+        self, write: Callable[[Writer], str], deadline: float, fields: Frame | None = None
     ) -> Frame:
-        program = await self._fit.check(writer.uses, deadline, program)
-        expected = (expected or {}) | expected_columns(writer.uses, program)
-        return await self._send(program, writer.params, deadline, expected)
+        draft = Draft.of_program(write)
+        return await self._fit.request(
+            draft, deadline, lambda frame: self._send(frame | (fields or {}), deadline)
+        )
 
-    async def _send(
-        self, program: str, params: Mapping[str, object], deadline: float, expected: Frame | None = None
-    ) -> Frame:
+    async def _send(self, frame: Frame, deadline: float) -> Frame:
+        program = frame["program"]
         if switches_graph(program):
             raise CompileError(
                 "A handle stays on its graph. Use Client.graph, and not .kg use or .kg create."
             )
-        frame: Frame = {"type": "execute", "program": program, **({"params": params} if params else {})}
         if ".why" in program.lower():
             frame["chunk_proofs"] = True
-        reply = await self._connection.request(frame | (expected or {}), deadline, writes=may_write(program))
+        reply = await self._connection.request(frame, deadline, writes=may_write(program))
         if reply["type"] != "result":
             raise ProtocolError(f"The server answered a program with '{reply['type']}'")
         return reply
 
-    async def _write_out(self, transaction: Transaction, writer: Writer, deadline: float) -> str:
+    async def _writing(self, transaction: Transaction, deadline: float) -> Callable[[Writer], str]:
         stored = []
         if transaction._heads:
-            stored = _catalog.rule_names(raw_result_of(await self._run(".rule list", Writer(), deadline)))
-        return transaction._write(writer, stored)
+            stored = _catalog.rule_names(raw_result_of(await self._run(lambda _: ".rule list", deadline)))
+        return lambda writer: transaction._write(writer, stored)
 
 
 def relations_clause(relations: Iterable[type[Relation] | str] | None) -> str:
@@ -448,14 +450,18 @@ def _expectation(revision: int | None, relations: Iterable[type[Relation] | str]
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _plan_each(queries: Mapping[str, QueryLike[Any]]) -> tuple[dict[str, Plan[Any]], list[Frame], Uses]:
-    plans, named, uses = {}, [], Uses()
-    for name, query in queries.items():
-        writer = Writer()
-        plans[name] = plan_exact(query, writer)
-        named.append({"name": name, "query": plans[name].text, "params": tagged_each(writer.params)})
-        uses.include(writer.uses)
-    return plans, named, uses
+def _plan_each(queries: Mapping[str, QueryLike[Any]]) -> tuple[dict[str, Plan[Any]], Draft]:
+    plans: dict[str, Plan[Any]] = {name: plan_exact(query) for name, query in queries.items()}
+
+    def write(wider: Wider) -> tuple[Frame, Uses]:
+        named, uses = [], Uses()
+        for name, planned in plans.items():
+            writer = Writer(wider)
+            named.append({"name": name, "query": planned.write(writer), "params": tagged_each(writer.params)})
+            uses.include(writer.uses)
+        return {"type": "read", "queries": named}, uses
+
+    return plans, Draft(write)
 
 
 def _relation_and_rows(

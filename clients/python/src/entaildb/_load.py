@@ -4,6 +4,7 @@ import asyncio
 import collections
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 import pydantic
@@ -11,6 +12,7 @@ import pydantic
 from entaildb._connection import Connection
 from entaildb._relation import Relation, values_of
 from entaildb._results import Frame
+from entaildb._schema import Schema
 from entaildb._values import Duration, Value, encode, tagged, unbox
 from entaildb.errors import CompileError, QueryError
 
@@ -25,7 +27,7 @@ Mode = Literal["insert", "delete", "replace"]
 
 
 class Part(NamedTuple):
-    relation: str
+    schema: Schema
     mode: Mode
     batches: Iterable[Batch]
 
@@ -94,6 +96,8 @@ def size_of(value: Value) -> int:
     """About the most that it takes in a request, with its parameter's name."""
     if isinstance(value, str):
         return 32 + len(value) * (1 if value.isascii() else 4)
+    if isinstance(value, Decimal):
+        return 64
     return 32 + (24 * len(value) if isinstance(value, list) else 0)
 
 
@@ -102,7 +106,7 @@ def fits_program(parts: Iterable[Part]) -> bool:
     size = 0
     for part in parts:
         for batch in part.batches:
-            size += len(part.relation) + 8 + sum(size_of(value) for row in batch for value in row)
+            size += len(part.schema.name) + 8 + sum(size_of(value) for row in batch for value in row)
             if size > _PROGRAM_BYTES:
                 return False
     return True
@@ -113,9 +117,9 @@ def joined(parts: Iterable[Part]) -> list[Part]:
     runs: list[tuple[Part, Batch]] = []
     latest: dict[str, int] = {}
     for part in parts:
-        at = latest.get(part.relation)
+        at = latest.get(part.schema.name)
         if at is None or part.mode == "replace" or part.mode != runs[at][0].mode:
-            at = latest[part.relation] = len(runs)
+            at = latest[part.schema.name] = len(runs)
             runs.append((part, []))
         runs[at][1].extend(itertools.chain.from_iterable(part.batches))
     if len(runs) > _MOST_PARTS:
@@ -157,14 +161,14 @@ async def load(
 
 def _frames(parts: Sequence[Part], starts: list[int]) -> Iterator[Frame]:
     count = 0
-    for relation, mode, staged in parts:
+    for schema, mode, staged in parts:
         if not starts and mode != "delete":
-            yield {"type": "load_begin", "relation": relation, "replace": mode == "replace"}
+            yield {"type": "load_begin", "relation": schema.name, "replace": mode == "replace"}
         else:
             # A server that knows no parts refuses these frames. It would ignore a `mode` in `load_begin`.
             if not starts:
                 yield {"type": "load_begin"}
-            yield {"type": "load_part", "relation": relation, "mode": mode}
+            yield {"type": "load_part", "relation": schema.name, "mode": mode}
         starts.append(count)
         for batch in staged:
             count += len(batch)

@@ -1,13 +1,15 @@
-"""The programs behind claims, trials and vector searches."""
+"""The programs behind claims and vector searches."""
 
 from dataclasses import replace
 from typing import Any
 
-from entaildb._plan import Plan, checked_parts, is_whole, named_columns, plan, plan_with_rule
-from entaildb._relation import Atom, Iql, Pattern, Query, QueryLike, R, T, as_pattern, completed, decode
+from entaildb._changes import write_change
+from entaildb._logic import if_, or_
+from entaildb._plan import Plan, checked_parts, plan_parts, whole_row
+from entaildb._relation import Atom, Pattern, Query, R, as_pattern, completed, decode, named_columns
 from entaildb._results import Hit, Row
 from entaildb._rules import Index, Metric
-from entaildb._terms import ANY, Condition, Term, Variable, call, now, write_body
+from entaildb._terms import ANY, Condition, Term, Variable, call, now
 from entaildb._text import Writer
 from entaildb._values import Duration, encode, milliseconds, whole
 from entaildb.errors import CompileError, QueryError
@@ -29,9 +31,8 @@ def claim_program(
     holder = pattern._relation.match(**key)
     if lease is not None:
         pattern = _with_expiry(pattern, now() + milliseconds(lease))
-    writer.uses.insert(schema)
-    body = write_body((~holder, *when), writer)
-    return f"insert {completed(pattern)._write(writer)} <- {body}\n?{holder._write(writer)}"
+    change = write_change([], [completed(pattern)._atom], (~holder, *when), writer)
+    return f"{change}\n?{holder._write(writer)}"
 
 
 def renewal_program(row: R | Pattern[R], lease: Duration, writer: Writer) -> str:
@@ -39,8 +40,7 @@ def renewal_program(row: R | Pattern[R], lease: Duration, writer: Writer) -> str
     held = _with_expiry(as_pattern(row), ANY)
     old = Pattern(held._relation, named_columns(held._atom).terms)
     new = _with_expiry(old, now() + milliseconds(lease))
-    writer.uses.insert(new._relation.__schema__)
-    return f"-{old._write(writer)}, +{new._write(writer)} <- {old._write(writer)}\n?{held._write(writer)}"
+    return f"{write_change([old._atom], [new._atom], (), writer)}\n?{held._write(writer)}"
 
 
 def _with_expiry(pattern: Pattern[R], term: Term) -> Pattern[R]:
@@ -52,25 +52,9 @@ def _with_expiry(pattern: Pattern[R], term: Term) -> Pattern[R]:
     return Pattern(pattern._relation, tuple(terms))
 
 
-def trial_plan(query: QueryLike[T], writer: Writer) -> Plan[T]:
-    """What follows a trial's writes.
-
-    A selected row leaves only with the last of the rows behind it, and a rule lets the server see to that.
-    """
-    if isinstance(query, Iql | str) or is_whole(query):
-        planned = plan(query, writer)
-        return replace(planned, text=f".whatif {planned.text}")
-    planned = plan_with_rule(checked_parts(query), writer)
-    if planned.hides_columns:
-        raise CompileError("what_if can sort only by what the query selects")
-    clause, _, question = planned.text.rpartition("\n")
-    return replace(planned, text=f"{clause}\n.whatif {question}")
-
-
 def search_plan(
     among: Query[Any] | type[Any],
     vector: object,
-    writer: Writer,
     *,
     k: int | None,
     radius: float | None,
@@ -84,9 +68,9 @@ def search_plan(
         raise CompileError("A search has its own order, limit and columns, so its query may have none")
     if not isinstance(target, list):
         raise CompileError("A search takes a vector")
-    first, distance = named_columns(parts.first), Variable("_distance")
-    conditions = list(parts.conditions)
-    misfits: list[Condition] = []
+    (first, conditions), distance = whole_row(parts.first), Variable("_distance")
+    conditions += parts.conditions
+    is_near = distance != None if radius is None else distance <= radius  # noqa: E711
     if index is not None:
         if k is None:
             raise CompileError("A search through an index needs k")
@@ -97,6 +81,7 @@ def search_plan(
         conditions.append(Atom("hnsw_nearest", (name, target, k, row_id, distance)))
         if row_id is not first.terms[0]:
             conditions.append(row_id == first.terms[0])
+        conditions.append(is_near)
     else:
         metric = metric or "cosine"
         if metric == "cosine" and not any(target):
@@ -106,15 +91,9 @@ def search_plan(
         stored = first.terms[parts.relation.__schema__.position(column or _vector_column(parts.relation))]
         measure = call(_FUNCTIONS[metric], stored, target)
         length = call("vec_dim", stored)
-        # These get a null distance, which sorts first.
-        misfits = [*conditions, length > 0, length != len(target), distance == None]  # noqa: E711
-        conditions += [
-            length == len(target),
-            distance == (-measure if metric == "dot" else measure),
-            distance != None,  # noqa: E711
-        ]
-    if radius is not None:
-        conditions.append(distance <= radius)
+        # A row of another length stays, with a null distance, which sorts first.
+        is_kept = if_(or_(is_near, length != len(target)), 1, 0) == 1
+        conditions += [length > 0, distance == (-measure if metric == "dot" else measure), is_kept]
     cells = [(f"_{position}", term) for position, term in enumerate(first.terms)]
     ranked = replace(
         parts,
@@ -124,7 +103,7 @@ def search_plan(
         limit=None if k is None else (whole(k, "k"), 0),
         selected=(*cells, (distance.name, distance)),
     )
-    return plan_with_rule(ranked, writer, other_conditions=misfits)
+    return plan_parts(ranked)
 
 
 def hits_of(relation: type[Any], rows: list[Row]) -> list[Hit[Any]]:

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any, ClassVar, Generic, Self, TypeAlias
 
 import pydantic
 from typing_extensions import TypeVar
 
 from entaildb._results import Row
-from entaildb._schema import Schema, column_of
+from entaildb._schema import Column, Schema, column_of, mentions
 from entaildb._terms import ANY, Call, Condition, Order, Term, Variable, as_conditions, write_terms
 from entaildb._text import Writer
-from entaildb._values import EPOCH, MILLISECOND, Value, encode, relation_name, whole
+from entaildb._values import EPOCH, MILLISECOND, Value, encode, encode_vector, json_text, relation_name, whole
 from entaildb.errors import CompileError, DecodeError
 
 T = TypeVar("T", default=Row)
 R = TypeVar("R", bound="Relation")
+# What one of these becomes depends on its column.
+_BY_COLUMN = (list, tuple, dict, Decimal)
 
 
 class Relation(pydantic.BaseModel):
@@ -63,19 +67,43 @@ class Relation(pydantic.BaseModel):
         terms: list[object] = [ANY] * len(fields)
         for name, term in columns.items():
             position = fields.index(name) if name in fields else schema.position(name)
-            is_float = schema.columns[position].type.startswith("float")
-            terms[position] = float(term) if is_float and type(term) is int else term
+            column = schema.columns[position]
+            if type(term) is int and column.type.startswith("float"):
+                term = float(term)
+            terms[position] = cell_of(column, term) if isinstance(term, _BY_COLUMN) else term
         return Pattern(cls, tuple(terms))
 
     def __hash__(self) -> int:
-        return hash(tuple(tuple(cell) if isinstance(cell, list) else cell for cell in self.__dict__.values()))
+        return hash(tuple(map(_frozen, self.__dict__.values())))
+
+
+def _frozen(cell: object) -> object:
+    if isinstance(cell, dict):
+        return frozenset((key, _frozen(each)) for key, each in cell.items())
+    return tuple(map(_frozen, cell)) if isinstance(cell, list) else cell
+
+
+def cell_of(column: Column, value: object) -> Value:
+    """It refuses what would come back from that column as something else."""
+    if not isinstance(value, _BY_COLUMN):
+        return encode(value)
+    if column.is_json:
+        return json_text(value)
+    if isinstance(value, list | tuple):
+        return encode_vector(value)
+    if isinstance(value, Decimal) and column.type.startswith(("decimal", "float")):
+        return encode(value)
+    kind = type(value).__name__
+    raise CompileError(
+        f"A {kind} needs a field of that type, and {column.name!r} is of the type {column.type}"
+    )
 
 
 def values_of(row: Relation) -> list[Value]:
     values = []
-    for name in type(row).model_fields:
+    for name, column in zip(type(row).model_fields, row.__schema__.columns, strict=True):
         try:
-            values.append(encode(getattr(row, name)))
+            values.append(cell_of(column, getattr(row, name)))
         except CompileError as error:
             raise CompileError(f"{row.__schema__.name}.{name}: {error}") from None
     return values
@@ -86,16 +114,23 @@ def decode(relation: type[R], values: Sequence[Value]) -> R:
     if len(values) != len(schema.columns):
         raise DecodeError(f"{relation.__name__} has {len(schema.columns)} columns, and the row {len(values)}")
     try:
-        return relation.model_validate(
-            {
-                column.name: EPOCH + value * MILLISECOND
-                if type(value) is int and column.type.startswith("timestamp")
-                else value
-                for column, value in zip(schema.columns, values, strict=True)
-            }
-        )
-    except (pydantic.ValidationError, OverflowError) as error:
+        fields: dict[str, object] = {}
+        for column, value in zip(schema.columns, values, strict=True):
+            if type(value) is int and column.type.startswith("timestamp"):
+                fields[column.name] = EPOCH + value * MILLISECOND
+            elif column.is_json and isinstance(value, str):
+                fields[column.name] = _from_json(relation, column, value)
+            else:
+                fields[column.name] = value
+        return relation.model_validate(fields)
+    except (ValueError, OverflowError, RecursionError) as error:
         raise DecodeError(f"A row does not fit {relation.__name__}: {error}") from error
+
+
+def _from_json(relation: type[Relation], column: Column, text: str) -> object:
+    """`collect` writes decimals as numbers."""
+    info = list(relation.model_fields.values())[relation.__schema__.columns.index(column)]
+    return json.loads(text, parse_float=Decimal if mentions(info.annotation, Decimal) else None)
 
 
 def name_of(relation: type[Relation] | str) -> str:
@@ -111,13 +146,25 @@ def schema_of(relation: type[Relation] | str) -> Schema:
 class Atom(Condition):
     name: str
     terms: tuple[object, ...]
-    negated: bool = False
+    prefix: str = ""
     schema: Schema | None = None
 
     def _write(self, writer: Writer) -> str:
         if self.schema is not None:
             writer.uses.classes[self.schema] = self.terms
-        return f"{'!' if self.negated else ''}{self.name}({write_terms(self.terms, writer)})"
+        terms = (*self.terms, *[ANY] * self.lacking(writer))
+        return f"{self.prefix}{self.name}({write_terms(terms, writer)})"
+
+    def lacking(self, writer: Writer) -> int:
+        """How many more columns the graph's relation has."""
+        stored = writer.wider.get(self.schema) if writer.wider and self.schema else None
+        return 0 if stored is None else len(stored.columns) - len(self.terms)
+
+
+def named_columns(atom: Atom, prefix: str = "_") -> Atom:
+    """Gives each column that was left out a variable that no user can name."""
+    terms = (Variable(f"{prefix}{at}") if term is ANY else term for at, term in enumerate(atom.terms))
+    return replace(atom, terms=tuple(terms))
 
 
 class Query(Generic[T]):
@@ -167,7 +214,7 @@ class Pattern(Query[R], Condition):
         super().__init__(QueryParts(relation, self._atom))
 
     def __invert__(self) -> Condition:
-        return replace(self._atom, negated=True)
+        return replace(self._atom, prefix="!")
 
     def _write(self, writer: Writer) -> str:
         return self._atom._write(writer)

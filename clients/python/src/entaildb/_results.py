@@ -157,7 +157,13 @@ class Proof:
         while waiting:
             node, depth = waiting.pop()
             reason = f" by {node.rule}" if node.rule else ""
-            lines.append(f"{'  ' * depth}{node.kind} {node.relation}{list(node.values)}{reason}")
+            names = node.details.get("columns", ())
+            row = (
+                dict(zip(names, node.values, strict=True))
+                if 0 < len(names) == len(node.values)
+                else [*node.values]
+            )
+            lines.append(f"{'  ' * depth}{node.kind} {node.relation}{row}{reason}")
             if node not in seen:
                 seen.add(node)
                 waiting += [(child, depth + 1) for child in reversed(node.children)]

@@ -4,9 +4,11 @@ import enum
 import types
 import typing
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from decimal import Decimal
 from typing import Annotated, Any, Literal, TypeAlias, Union
+from uuid import UUID
 
 from pydantic import AwareDatetime
 from pydantic.fields import FieldInfo
@@ -23,6 +25,9 @@ _SCALARS: dict[type, str] = {
     str: "string",
     datetime: "timestamp",
     AwareDatetime: "timestamp",
+    date: "timestamp",
+    Decimal: "decimal",
+    UUID: "string",
 }
 
 
@@ -38,6 +43,8 @@ class Column:
     name: str
     type: str
     """As IQL writes it, such as `timestamp?` or `vector(3)`."""
+    is_json: bool = field(default=False, compare=False, repr=False)
+    """Whether a class keeps a list or a dict in it, as text."""
 
 
 @dataclass(frozen=True)
@@ -70,11 +77,22 @@ def key_clause(schema: Schema) -> str:
     return f"{schema.name}({', '.join(schema.key)}){version}"
 
 
+def _plain(name: str) -> str:
+    return name.replace("_", "").lower()
+
+
+def extends(stored: Schema, schema: Schema) -> bool:
+    """Whether it has the columns of `schema`, by their names, and then more."""
+    pairs = zip(stored.columns, schema.columns, strict=False)
+    is_longer = len(stored.columns) > len(schema.columns) > 0
+    return is_longer and all(_plain(theirs.name) == _plain(own.name) for theirs, own in pairs)
+
+
 def check_order(schema: Schema, stored: Sequence[str]) -> None:
     """Other names for the same positions are fine. A name that stands elsewhere is not, whatever its case."""
-    plain = [name.replace("_", "").lower() for name in stored]
+    plain = [_plain(name) for name in stored]
     for position, column in enumerate(schema.columns):
-        name = column.name.replace("_", "").lower()
+        name = _plain(column.name)
         if name in plain and plain[position : position + 1] != [name]:
             raise CompileError(
                 f"The class of '{schema.name}' has {column.name!r} as column {position + 1}, but the graph "
@@ -83,14 +101,18 @@ def check_order(schema: Schema, stored: Sequence[str]) -> None:
             )
 
 
-def column_of(name: str, field: FieldInfo) -> Column:
-    kind = _type_of(field.annotation, field.metadata)
+def column_of(name: str, info: FieldInfo) -> Column:
+    kind = _type_of(info.annotation, info.metadata)
     if kind is None:
         raise CompileError(
-            f"The column {name!r} cannot be a {field.annotation}. "
-            "Use int, float, str, bool, datetime, Vector, Any, an Enum or a Literal, or one of them | None."
+            f"The column {name!r} cannot be a {info.annotation}. Use int, float, Decimal, str, bool, "
+            "datetime, date, UUID, Vector, list, dict, Any, an Enum or a Literal, or one of them | None."
         )
-    return Column(identifier(field.alias or name, "a column"), kind)
+    return Column(identifier(info.alias or name, "a column"), kind.replace("json", "string"), "json" in kind)
+
+
+def mentions(annotation: object, kind: type) -> bool:
+    return annotation is kind or any(mentions(each, kind) for each in typing.get_args(annotation))
 
 
 def _type_of(annotation: Any, metadata: Iterable[object]) -> str | None:
@@ -108,6 +130,8 @@ def _type_of(annotation: Any, metadata: Iterable[object]) -> str | None:
     if origin is list and arguments == (float,):
         lengths = [each.length for each in metadata if isinstance(each, Dimension)]
         return f"vector({whole(lengths[0], 'A dimension')})" if lengths else "vector"
+    if (origin or annotation) in (list, dict):
+        return "json"
     if isinstance(annotation, enum.EnumMeta):
         return _union_of(_type_of(type(member.value), ()) for member in annotation.__members__.values())  # type: ignore[var-annotated]
     return _SCALARS.get(annotation)
@@ -116,8 +140,8 @@ def _type_of(annotation: Any, metadata: Iterable[object]) -> str | None:
 def _union_of(members: Iterable[str | None]) -> str | None:
     kinds = set(members)
     present = {kind.rstrip("?") for kind in kinds if kind and kind != "null"}
-    # A time is stored as an int, so among other types it could not be told from one.
-    if None in kinds or not present or ("timestamp" in present and len(present) > 1):
+    # An `any` column takes no decimal, and could not tell a time from an int, or JSON from a string.
+    if None in kinds or not present or (present & {"timestamp", "json", "decimal"} and len(present) > 1):
         return None
     if len(present) > 1 or "any" in present:
         return "any"

@@ -17,6 +17,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed
 
 from entaildb._chunks import Assembler
+from entaildb._json import SOURCE, dumps
 from entaildb._results import Frame
 from entaildb._settings import Settings, is_loopback
 from entaildb._values import tagged_each
@@ -123,10 +124,7 @@ class Socket:
         if "params" in frame:
             frame = frame | {"params": tagged_each(frame["params"])}
         try:
-            text = json.dumps(
-                {"id": f"p{next(self._ids)}", **frame}, ensure_ascii=False, separators=(",", ":")
-            )
-            message = text.encode()
+            message = dumps({"id": f"p{next(self._ids)}", **frame}).encode()
         except UnicodeEncodeError:
             raise CompileError("The request has a lone surrogate") from None
         if len(message) > MESSAGE_BYTES:
@@ -218,6 +216,7 @@ def _parse(message: str | bytes) -> Frame:
         raise ProtocolError("The server sent a message that is not JSON") from None
     if not isinstance(frame, dict) or not isinstance(frame.get("type"), str):
         raise ProtocolError("The server sent a message that is no frame")
+    frame[SOURCE] = message
     return frame
 
 

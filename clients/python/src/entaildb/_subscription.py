@@ -16,13 +16,13 @@ from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 from entaildb._chunks import Assembler
 from entaildb._connection import Connection
-from entaildb._fit import Fit, expected_columns
+from entaildb._fit import Draft, Fit
+from entaildb._order import sort_marks
 from entaildb._plan import Plan, identity
 from entaildb._results import Frame, warnings_of
 from entaildb._socket import Socket
 from entaildb._stream import BACKLOG, Out, Stream
-from entaildb._text import Writer, sort_marks
-from entaildb._uses import Uses
+from entaildb._text import Writer
 from entaildb._values import Value, order_key
 from entaildb.errors import ConnectionLostError, ProtocolError, QueryError
 
@@ -103,7 +103,7 @@ class _Answer(Generic[T]):
 
     def reset(self, part: Frame) -> Difference[T]:
         self.columns = self.plan.names or part.get("columns", [])
-        self.marks = sort_marks(self.plan.text, part.get("columns", []))
+        self.marks = sort_marks(self.plan.write(Writer()), part.get("columns", []))
         return self.apply(part["rows"], [row for row, count in self.held.values() for _ in range(count)])
 
     def apply(self, inserted: Rows, retracted: Rows) -> Difference[T]:
@@ -144,9 +144,11 @@ def _count(counts: dict[str, tuple[T, int]], key: str, item: T, step: int) -> No
 class Watch(Stream[_Update, Out]):
     """Each life is one subscription on the server. When it ends, the next takes its place."""
 
-    def __init__(self, connection: Connection, fit: Fit, plans: Mapping[str, Plan[Any]], uses: Uses) -> None:
+    def __init__(
+        self, connection: Connection, fit: Fit, plans: Mapping[str, Plan[Any]], draft: Draft
+    ) -> None:
         super().__init__(connection)
-        self._fit, self._uses = fit, uses
+        self._fit, self._draft = fit, draft
         self._name = f"s{next(_numbers)}"
         self._answers = {name: _Answer(plan) for name, plan in plans.items()}
         self._last: _Head | None = None
@@ -163,7 +165,8 @@ class Watch(Stream[_Update, Out]):
         return self._last.revision if self._last else None
 
     @abstractmethod
-    def _request(self) -> Frame: ...
+    def _request(self, asking: Frame) -> Frame:
+        """The frame that subscribes to what `asking` would ask once."""
 
     async def _follow(self) -> None:
         backoff, refusals = self._connection.settings.reconnect, 0
@@ -172,7 +175,6 @@ class Watch(Stream[_Update, Out]):
             began = loop.time()
             try:
                 socket = await self._connection.socket()
-                await self._fit.check(self._uses, self._connection.deadline())
                 end = await self._live(socket)
             except (QueryError, ConnectionLostError, ProtocolError):
                 refusals += 1
@@ -195,14 +197,17 @@ class Watch(Stream[_Update, Out]):
         """Returns why this life ended."""
         inbox: asyncio.Queue[Frame | None] = asyncio.Queue()
         socket.listeners[self._name] = inbox.put_nowait
-        connection, is_held = self._connection, True
+        connection, is_held = self._connection, False
+        deadline = connection.deadline()
+
+        async def subscribe(asking: Frame) -> Frame:
+            nonlocal is_held
+            is_held = True
+            frame = self._request(asking) | {"report_lag": True}
+            return await connection.request(frame, deadline, writes=False, socket=socket)
+
         try:
-            reply = await connection.request(
-                self._request() | {"report_lag": True} | expected_columns(self._uses),
-                connection.deadline(),
-                writes=False,
-                socket=socket,
-            )
+            reply = await self._fit.request(self._draft, deadline, subscribe)
             end = await self._take_pushes(reply, inbox)
             is_held = end.reason != "subscription_reset"
             return end
@@ -224,7 +229,7 @@ class Watch(Stream[_Update, Out]):
             answer.plan.check_columns(part.get("columns", []))
         self._put(_Update(revision, 0, parts, warnings=warnings_of(reply)))
         self._has_begun.set()
-        assembler, seq = Assembler(), 0
+        assembler, seq = Assembler(parts), 0
         doubt: Reason | None = None
         while (frame := await inbox.get()) is not None:
             if frame.get("generation") != generation:
@@ -299,9 +304,8 @@ class Watch(Stream[_Update, Out]):
 class Subscription(Watch[Change[T]]):
     """The changes of one query's answer. The first is a `snapshot`."""
 
-    def __init__(self, connection: Connection, fit: Fit, plan: Plan[T], writer: Writer) -> None:
-        super().__init__(connection, fit, {"": plan}, writer.uses)
-        self._params = writer.params
+    def __init__(self, connection: Connection, fit: Fit, plan: Plan[T]) -> None:
+        super().__init__(connection, fit, {"": plan}, Draft.of_program(plan.write))
 
     @property
     def rows(self) -> list[T]:
@@ -313,9 +317,8 @@ class Subscription(Watch[Change[T]]):
         """Their names, once the first change was taken."""
         return self._answers[""].columns
 
-    def _request(self) -> Frame:
-        program = f".subscribe {self._name} {self._answers[''].plan.text}"
-        return {"type": "execute", "program": program, "params": self._params}
+    def _request(self, asking: Frame) -> Frame:
+        return asking | {"program": f".subscribe {self._name} {asking['program']}"}
 
     def _deliver(self, item: _Update) -> Change[T] | None:
         head, members = self._advance(item)
@@ -325,24 +328,13 @@ class Subscription(Watch[Change[T]]):
 class GroupSubscription(Watch[GroupChange]):
     """The changes of several queries that move as one."""
 
-    def __init__(
-        self,
-        connection: Connection,
-        fit: Fit,
-        plans: Mapping[str, Plan[Any]],
-        queries: list[Frame],
-        uses: Uses,
-    ) -> None:
-        super().__init__(connection, fit, plans, uses)
-        self._queries = queries
-
     @property
     def rows(self) -> dict[str, list[Any]]:
         """Each query's whole answer, as of the last change that was taken."""
         return {name: answer.rows() for name, answer in self._answers.items()}
 
-    def _request(self) -> Frame:
-        return {"type": "subscribe", "subscription": self._name, "queries": self._queries}
+    def _request(self, asking: Frame) -> Frame:
+        return asking | {"type": "subscribe", "subscription": self._name}
 
     def _deliver(self, item: _Update) -> GroupChange | None:
         head, members = self._advance(item)

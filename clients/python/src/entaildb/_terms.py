@@ -5,9 +5,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 
 from entaildb._text import Writer
-from entaildb._values import identifier
+from entaildb._values import encode, identifier
 from entaildb.errors import CompileError
 
 
@@ -18,7 +19,10 @@ class Condition(ABC):
     def _write(self, writer: Writer) -> str: ...
 
     def __bool__(self) -> bool:
-        raise CompileError("Only the server can test a condition. List conditions in place of 'and'.")
+        raise CompileError(
+            "Only the server can test a condition. List conditions in place of 'and', "
+            "and use or_, if_ and in_ in place of 'or', 'if' and 'in'."
+        )
 
 
 class Term(ABC):
@@ -78,6 +82,13 @@ class Term(ABC):
     def __neg__(self) -> Term:
         return Arithmetic(-1, "*", self)
 
+    def in_(self, items: Iterable[object] | Term) -> Condition:
+        """Tests the term, or binds a variable to each item. A term stands for the text of a JSON array."""
+        return Membership(self, "in", _listed(items))
+
+    def not_in(self, items: Iterable[object] | Term) -> Condition:
+        return Membership(self, "not in", _listed(items))
+
 
 class Variable(Term):
     """Made by `variables`. Those of one name are the same variable."""
@@ -87,7 +98,6 @@ class Variable(Term):
         self._text = name[0].upper() + name[1:]
 
     def _write(self, writer: Writer) -> str:
-        writer.variables.setdefault(self._text)
         return self._text
 
     def asc(self) -> Order:
@@ -127,7 +137,7 @@ class Arithmetic(Term):
 
     def _write(self, writer: Writer) -> str:
         left, right = (
-            f"({side._write(writer)})" if isinstance(side, Arithmetic) else write_term(side, writer)
+            f"({side._write(writer)})" if isinstance(side, Arithmetic) else write_operand(side, writer)
             for side in (self.left, self.right)
         )
         return f"{left} {self.operator} {right}"
@@ -141,7 +151,7 @@ class Call(Term):
     arguments: tuple[object, ...]
 
     def _write(self, writer: Writer) -> str:
-        return f"{self.function}({write_terms(self.arguments, writer)})"
+        return f"{self.function}({write_operands(self.arguments, writer)})"
 
     def __invert__(self) -> Condition:
         return Comparison(self, "!=", True)
@@ -151,11 +161,13 @@ class Call(Term):
 class Aggregate(Term):
     function: str
     variable: Variable | Wildcard
+    percent: float | None = None
 
     def _write(self, writer: Writer) -> str:
         if not isinstance(self.variable, Variable | Wildcard):
             raise CompileError(f"{self.function} takes a variable. Bind one first, as in total == a * b.")
-        return f"{self.function}<{self.variable._write(writer)}>"
+        percent = "" if self.percent is None else f"{self.percent}, "
+        return f"{self.function}<{percent}{self.variable._write(writer)}>"
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +177,40 @@ class Comparison(Condition):
     right: object
 
     def _write(self, writer: Writer) -> str:
-        return f"{write_term(self.left, writer)} {self.operator} {write_term(self.right, writer)}"
+        return f"{write_operand(self.left, writer)} {self.operator} {write_operand(self.right, writer)}"
+
+
+@dataclass(frozen=True, eq=False)
+class Membership(Condition):
+    term: Term
+    operator: str
+    items: tuple[object, ...] | Term
+
+    def _write(self, writer: Writer) -> str:
+        if isinstance(self.items, Term):
+            items = f"json_items({self.items._write(writer)})"
+        elif any(isinstance(item, Term) for item in self.items):
+            items = f"({write_operands(self.items, writer)})"
+        else:
+            items = writer.items(self.items)
+        return f"{self.term._write(writer)} {self.operator} {items}"
+
+
+def _listed(items: Iterable[object] | Term) -> tuple[object, ...] | Term:
+    if isinstance(items, str | bytes) or not isinstance(items, Iterable | Term):
+        raise CompileError(f"in_ and not_in take a list or a term, not a {type(items).__name__}")
+    return items if isinstance(items, Term) else tuple(items)
+
+
+def write_operand(term: object, writer: Writer) -> str:
+    """A bare number is a decimal only beside another, so a Decimal says what it is."""
+    if isinstance(term, Decimal):
+        return f"to_decimal({writer.value(format(encode(term), 'f'))})"
+    return write_term(term, writer)
+
+
+def write_operands(terms: Iterable[object], writer: Writer) -> str:
+    return ", ".join(write_operand(term, writer) for term in terms)
 
 
 def write_term(term: object, writer: Writer) -> str:
@@ -226,3 +271,19 @@ def min_(variable: Variable) -> Term:
 
 def max_(variable: Variable) -> Term:
     return Aggregate("max", variable)
+
+
+def median(variable: Variable) -> Term:
+    return Aggregate("median", variable)
+
+
+def percentile(percent: float, variable: Variable) -> Term:
+    """The least value that `percent` of all are at or below."""
+    if isinstance(percent, bool) or not isinstance(percent, int | float) or not 0 <= percent <= 100:
+        raise CompileError(f"A percentile is from 0 to 100, not {percent!r}")
+    return Aggregate("percentile", variable, float(percent))
+
+
+def collect(variable: Variable) -> Term:
+    """The values in order, as the text of a JSON array."""
+    return Aggregate("collect", variable)

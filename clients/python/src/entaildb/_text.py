@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from entaildb._uses import Uses
-from entaildb._values import Value, encode, literal
+from entaildb._uses import Uses, Wider
+from entaildb._values import Value, encode, encode_items, literal
 from entaildb.errors import CompileError
 
 _OPAQUE = re.compile(r'"(?:[^"\\\n]|\\.)*"?|//[^\n]*|/\*|^[ \t]*%[^\n]*', re.MULTILINE)
@@ -14,6 +14,7 @@ _STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"?')
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _PARAMETER = re.compile(r"\$([A-Za-z_]\w*)", re.ASCII)
+_LIST_PARAMETER = re.compile(r"\bin\s*\$([A-Za-z_]\w*)", re.ASCII)
 _WRITE = re.compile(
     r"^\s*(?:[+-]|insert\s|\.(?!(?:why|why_not|debug|status|subscribe|unsubscribe)\b"
     r"|(?:kg|rel|rule|index|key|expire|user|apikey)(?:\s+list)?\s*\Z|rule\s+def\s))",
@@ -23,26 +24,38 @@ _TRIAL = re.compile(r"^\s*\.whatif\s", re.MULTILINE | re.IGNORECASE)
 _SWITCH = re.compile(r"^\s*\.kg\s+(?:use|create)\b", re.MULTILINE | re.IGNORECASE)
 _UNSIGNED = re.compile(r"(?!(?:insert|type)\s+\w|require\b(?!\())[a-z]")
 _SESSION_QUERY = re.compile(r"^\s*(?:\?|\.whatif\s)", re.MULTILINE | re.IGNORECASE)
-_SORT_MARK = re.compile(r"(\w+)\s*:\s*(asc|desc)\b", re.IGNORECASE)
 
 
 class Writer:
     """Gathers the values of one program. With `inline` they become literals, for a file."""
 
-    def __init__(self, *, inline: bool = False) -> None:
-        self.params: dict[str, Value] = {}
-        self.variables: dict[str, None] = {}  # In the order in which they were first written.
+    def __init__(self, wider: Wider | None = None, *, inline: bool = False) -> None:
+        self.params: dict[str, Value | list[Value]] = {}
         self.uses = Uses()
+        self.wider = wider or {}
         self._inline = inline
 
     def value(self, value: object, name: str | None = None) -> str:
-        if self._inline:
-            return literal(encode(value))
+        return literal(encode(value)) if self._inline else self._parameter(encode(value), name)
+
+    def items(self, items: object, name: str | None = None) -> str:
+        """The list after an `in`."""
+        values = encode_items(items)
+        return f"({', '.join(map(literal, values))})" if self._inline else self._parameter(values, name)
+
+    def _parameter(self, value: Value | list[Value], name: str | None) -> str:
         number = len(self.params)
         while name is None or name in self.params:
             name, number = f"_{number}", number + 1
-        self.params[name] = encode(value)
+        self.params[name] = value
         return f"${name}"
+
+    def given(self, text: str, params: Mapping[str, object]) -> dict[str, str]:
+        """Takes in the parameters of a user's text, and gives what stands for each."""
+        lists = set(_LIST_PARAMETER.findall(code_of(text))) if _LIST_PARAMETER.search(text) else set()
+        return {
+            name: (self.items if name in lists else self.value)(each, name) for name, each in params.items()
+        }
 
     def raw(self, text: str, params: Mapping[str, object]) -> str:
         """Takes in a user's text, and renames those of its parameters whose names are taken."""
@@ -52,7 +65,7 @@ class Writer:
             name = min(unmatched)
             fault = "was given but is not used" if name in params else "is used but was not given"
             raise CompileError(f"Parameter ${name} {fault}")
-        written = {name: self.value(value, name) for name, value in params.items()}
+        written = self.given(text, params)
         parts, end = [], 0
         for place in places:
             parts += [text[end : place.start()], written[place[1]]]
@@ -141,17 +154,26 @@ def _opened(code: str) -> int:
     return sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))
 
 
-def split_at_commas(code: str) -> list[str]:
+def split_at_commas(code: str, *, and_at_or: bool = False) -> list[str]:
     """Those that stand outside all brackets."""
     parts, depth = [""], 0
-    for piece in code.split(","):
-        parts[-1] += piece
+    for piece in re.split(r"(,|\sor\s)" if and_at_or else "(,)", code):
         depth += _opened(piece)
-        if depth > 0:
-            parts[-1] += ","
-        else:
+        if depth <= 0 and piece.strip() in (",", "or"):
             parts.append("")
-    return [part.strip() for part in parts if part.strip()]
+        else:
+            parts[-1] += piece
+    return [part.strip() for part in parts]
+
+
+def closing_bracket(code: str, start: int) -> int:
+    """The place of the one that closes the bracket at `start`, or the end."""
+    depth = 0
+    for bracket in re.finditer(r"[][(){}]", code[start:]):
+        depth += _opened(bracket[0])
+        if depth == 0:
+            return start + bracket.start()
+    return len(code)
 
 
 def check_signed(changes: str) -> None:
@@ -191,31 +213,6 @@ def switches_graph(program: str) -> bool:
 
 def has_limit(program: str) -> bool:
     return bool(re.search(r"\blimit\s*\(", code_of(program)))
-
-
-def sort_marks(query: str, columns: list[str]) -> list[tuple[int, bool]]:
-    """The position of each marked variable in the answer, and whether it descends.
-
-    The first atom's columns may be named by its schema, so those are found by their place in the text.
-    """
-    code = code_of(query)
-    names = _first_arguments(code)
-    names += columns[len(names) :]
-    marks = _SORT_MARK.findall(code)
-    return [(names.index(name), order.lower() == "desc") for name, order in marks if name in names]
-
-
-def _first_arguments(code: str) -> list[str]:
-    arguments, depth = [""], 0
-    for character in code[code.find("(") + 1 :]:
-        depth += (character in "([") - (character in ")]")
-        if depth < 0:
-            break
-        if character == "," and depth == 0:
-            arguments.append("")
-        else:
-            arguments[-1] += character
-    return [argument.partition(":")[0].strip() for argument in arguments]
 
 
 def read_text(path: Path) -> str:

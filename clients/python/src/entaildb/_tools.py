@@ -6,6 +6,8 @@ A model's text is not trusted. Only `Write` can change a graph, and nothing here
 import re
 import textwrap
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from decimal import Decimal
 from typing import Annotated, Any, ClassVar, TypeAlias
 
 import pydantic
@@ -20,7 +22,7 @@ from entaildb.errors import CompileError, PreconditionFailedError
 MAX_ROWS = 1000
 Answer: TypeAlias = dict[str, Any]
 Params = Annotated[
-    dict[str, bool | int | float | str | list[float] | None],
+    dict[str, bool | int | float | str | list[bool | int | float | str | None] | None],
     Field(default_factory=dict, description="A value for each $name in the text. Use these for users' text."),
 ]
 Limit = Annotated[int, Field(ge=1, le=MAX_ROWS, description="The most rows to give")]
@@ -71,7 +73,9 @@ class Query(Tool):
     """Answers a Datalog query over stored and derived relations. An atom has one argument for each column, in
     order: a Variable (capitalised), a "string", a number, a $parameter, or _ for anything. Commas mean and, a
     shared variable joins, and !atom(...) negates. Compare with = != < <= > >=, as in
-    contains(lower(Title), "tax") = true. Sort with Variable:asc or :desc inside an atom."""
+    contains(lower(Title), "tax") = true, or S in ("a", "b"); (a or b) is either. stock{part: P} names just
+    the columns that it needs. ?(Shop, sum<N>) <- stock(Shop, _, N) picks the answer's columns, and
+    aggregates. Sort with Variable:asc or :desc inside an atom."""
 
     tool_name = "query"
     query: QueryText
@@ -173,9 +177,17 @@ def query_line(text: str) -> str:
     return "?" + one_line(text).removeprefix("?")
 
 
+def json_rows(rows: Iterable[Row]) -> list[list[Any]]:
+    """A decimal is text, since a reader of JSON would round a number."""
+    return [[f"{cell:f}" if isinstance(cell, Decimal) else cell for cell in row] for row in rows]
+
+
 def table_of(result: Result[Row], limit: int) -> Answer:
-    rows = [list(row) for row in result.rows[:limit]]
-    table = {"columns": list(result.columns), "rows": rows, "total_count": result.total_count}
+    table = {
+        "columns": list(result.columns),
+        "rows": json_rows(result.rows[:limit]),
+        "total_count": result.total_count,
+    }
     return table | _warnings(result)
 
 
@@ -215,7 +227,7 @@ async def _guards_of_deletes(graph: Graph, changes: str) -> list[str]:
         (statement, target[1])
         for statement in statements_of(changes)
         for each in split_at_commas(code_of(statement).partition("<-")[0])
-        if (target := re.match(r"-\s*(\w+)\s*[(\[]", each))
+        if (target := re.match(r"-\s*(\w+)\s*[(\[{]", each))
     ]
     heads = rule_names(await graph.execute(".rule list")) if deletes else []
     guards = []

@@ -2,14 +2,27 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Collection, Iterable
-from typing import Any, Self, TypeAlias, cast
+from typing import Any, Self, TypeAlias
 
+from entaildb._changes import write_change
 from entaildb._filters import check_filter
-from entaildb._load import Mode, Part, encode_rows, fits_program, joined
-from entaildb._plan import named_columns
-from entaildb._relation import Iql, Pattern, Relation, as_pattern, completed, iql, schema_of, values_of
+from entaildb._load import Batch, Mode, Part, encode_rows, fits_program, joined
+from entaildb._relation import (
+    Atom,
+    Iql,
+    Pattern,
+    Relation,
+    as_pattern,
+    completed,
+    iql,
+    named_columns,
+    schema_of,
+    values_of,
+)
 from entaildb._rules import Definition, Index, Rule, flatten
 from entaildb._schema import Schema, declaration
 from entaildb._terms import Call, Condition, as_conditions, write_body, write_terms
@@ -39,9 +52,8 @@ class Transaction:
     def replace(self, relation: type[Relation] | str, rows: Iterable[Any]) -> Self:
         """The relation ends with just these rows: instances, dicts, tuples or a DataFrame."""
         schema, values = schema_of(relation), list(encode_rows(relation, rows))
-        self._uses.insert(schema)
         self._uses.replaced.append((schema.name, values))
-        return self._add(Part(schema.name, "replace", [values]))
+        return self._rows(schema, "replace", values)
 
     def delete(self, rows: Target | Iterable[Relation], *where: Condition | Call) -> Self:
         """Deletes these rows, or all that match a pattern and `where`."""
@@ -71,19 +83,7 @@ class Transaction:
         ]
         conditions = as_conditions(where)
         check_filter(removed, conditions, shown=(term for atom in added for term in atom.terms))
-        body = (*removed, *conditions)
-        for atom in added:
-            self._uses.insert(cast(Schema, atom.schema))
-
-        def write(writer: Writer) -> str:
-            if removed:
-                targets = [f"-{atom._write(writer)}" for atom in removed]
-                head = ", ".join(targets + [f"+{atom._write(writer)}" for atom in added])
-            else:
-                head = f"insert {write_body(added, writer)}"
-            return f"{head} <- {write_body(body, writer)}"
-
-        self._statements.append(write)
+        self._statements.append(functools.partial(write_change, removed, added, conditions))
         return self
 
     def define(self, *definitions: Definition | Iterable[Definition]) -> Self:
@@ -95,8 +95,9 @@ class Transaction:
         relations = [each for each in flat if isinstance(each, type)]
         for each in rules:
             self._heads.setdefault(each._head._atom.name, len(self._statements))
+            self._uses.heads.add(each._head._atom.name)
         for relation in dict.fromkeys([*relations, *(each._head._relation for each in rules)]):
-            self.execute("\n".join(declaration(relation.__schema__)))
+            self._statements.append(functools.partial(_write_declaration, relation.__schema__))
             self._uses.defined.append(relation.__schema__)
         self._statements += [each._write for each in rules]
         return self
@@ -117,15 +118,16 @@ class Transaction:
         for relation, run in itertools.groupby([rows] if isinstance(rows, Relation) else rows, type):
             if not issubclass(relation, Relation):
                 raise CompileError(f"Expected rows of a Relation, not a {relation.__name__}")
-            schema, values = relation.__schema__, [values_of(row) for row in run]
-            self._uses.classes[schema] = ()
-            if mode == "insert":
-                self._uses.insert(schema)
-            self._add(Part(schema.name, mode, [values]))
+            self._rows(relation.__schema__, mode, [values_of(row) for row in run])
         return self
 
-    def _add(self, part: Part) -> Self:
-        self._statements.append(part)
+    def _rows(self, schema: Schema, mode: Mode, values: Batch) -> Self:
+        self._uses.classes[schema] = ()
+        if mode != "delete":
+            self._uses.insert(schema)
+        if not schema.columns:
+            self._uses.untyped.append((schema.name, values))
+        self._statements.append(Part(schema, mode, [values]))
         return self
 
     def _as_load(self) -> list[Part] | None:
@@ -152,10 +154,23 @@ class Transaction:
         return "\n".join(lines)
 
 
+def _write_declaration(schema: Schema, writer: Writer) -> str:
+    """The columns that the relation has gained stay."""
+    gained = writer.wider.get(schema, schema).columns[len(schema.columns) :]
+    return "\n".join(declaration(dataclasses.replace(schema, columns=schema.columns + gained)))
+
+
 def _write_facts(part: Part, writer: Writer) -> str:
     if part.mode == "replace":
         raise CompileError("A replace can only be committed, and only with inserts and deletes of given rows")
-    head = f"{'+' if part.mode == 'insert' else '-'}{part.relation}"
+    if part.schema in writer.wider:
+        atoms = [
+            Atom(part.schema.name, tuple(row), schema=part.schema) for rows in part.batches for row in rows
+        ]
+        if part.mode == "insert":
+            return "\n".join(write_change([], [atom], (), writer) for atom in atoms)
+        return "\n".join(f"-{atom._write(writer)} <- {write_body((), writer)}" for atom in atoms)
+    head = f"{'+' if part.mode == 'insert' else '-'}{part.schema.name}"
     tuples = [f"({write_terms(row, writer)})" for batch in part.batches for row in batch]
     return "\n".join(
         f"{head}[{', '.join(tuples[start : start + _STATEMENT_ROWS])}]"

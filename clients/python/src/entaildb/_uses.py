@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from entaildb._schema import Schema
 from entaildb._values import Value
+
+# For each class whose relation has gained columns, what the graph has declared.
+Wider: TypeAlias = Mapping[Schema, Schema]
 
 
 @dataclass
@@ -15,7 +19,12 @@ class Uses:
     classes: dict[Schema, Sequence[object]] = field(default_factory=dict)
     inserted: set[Schema] = field(default_factory=set)
     defined: list[Schema] = field(default_factory=list)
+    heads: set[str] = field(default_factory=set)
     replaced: list[tuple[str, list[list[Value]]]] = field(default_factory=list)
+    # The rows for relations that were given by name, with no class.
+    untyped: list[tuple[str, list[list[Value]]]] = field(default_factory=list)
+    # If the request cannot be fitted to columns that a class lacks, what it is.
+    needs_all_columns: str | None = None
 
     def insert(self, schema: Schema) -> None:
         self.classes.setdefault(schema, ())
@@ -25,4 +34,6 @@ class Uses:
         self.classes |= other.classes
         self.inserted |= other.inserted
         self.defined += other.defined
+        self.heads |= other.heads
+        self.untyped += other.untyped
         self.replaced += other.replaced

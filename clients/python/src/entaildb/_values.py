@@ -1,26 +1,32 @@
 """Python's values as the server's, and the checks on the few words that must stand in a program's text."""
 
+import json
 import math
 import re
-from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterable, Mapping
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from enum import Enum
-from typing import TypeAlias
+from typing import TypeAlias, TypeGuard
+from uuid import UUID
+
+import pydantic_core
 
 from entaildb.errors import CompileError
 
-Value: TypeAlias = int | float | str | bool | list[float] | None
+Value: TypeAlias = int | float | Decimal | str | bool | list[float] | None
 Duration: TypeAlias = float | timedelta
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECOND = timedelta(milliseconds=1)
 # The least double that rounds to infinity in 32 bits.
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
+_DECIMAL_DIGITS = 38
 _ESCAPED = re.compile(r'["\\\x00-\x1f\x7f-\x9f\u2028\u2029]')
 
 
 def encode(value: object) -> Value:
-    """The value as JSON holds it."""
+    """The value as a frame holds it. A list of numbers is a vector, and any other list is JSON text."""
     if isinstance(value, Enum):
         return encode(value.value)
     if value is None or isinstance(value, bool):
@@ -42,10 +48,52 @@ def encode(value: object) -> Value:
     if isinstance(value, timedelta):
         return value // MILLISECOND
     if isinstance(value, list | tuple):
-        return [_encode_element(element) for element in value]
+        is_vector = all(type(each) is float or _is_number(unbox(each)) for each in value)
+        return encode_vector(value) if is_vector else json_text(value)
+    if isinstance(value, Decimal):
+        return _encode_decimal(value)
+    if isinstance(value, date):
+        return (value - EPOCH.date()) // MILLISECOND
+    if isinstance(value, UUID):
+        return str(value)
+    if isinstance(value, Mapping):
+        return json_text(value)
     if (plain := unbox(value)) is not value:
         return encode(plain)
     raise CompileError(f"Entail has no type for a value of {type(value).__name__}")
+
+
+def encode_vector(elements: Iterable[object]) -> list[float]:
+    return [_encode_element(element) for element in elements]
+
+
+def encode_items(items: object) -> list[Value]:
+    """The list after an `in`. Unlike a vector's elements, its values stay as they are."""
+    if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
+        raise CompileError(f"'in' takes a list of values, not a {type(items).__name__}")
+    values = [encode(item) for item in items]
+    if any(isinstance(value, list) for value in values):
+        raise CompileError("The list after an 'in' cannot hold a vector")
+    return values
+
+
+def json_text(value: object) -> str:
+    """Keys are sorted, so that equal dicts are equal text."""
+    try:
+        plain = pydantic_core.to_jsonable_python(value, fallback=unbox)
+        text = json.dumps(plain, ensure_ascii=False, allow_nan=False, separators=(",", ":"), sort_keys=True)
+    except (ValueError, pydantic_core.PydanticSerializationError) as error:
+        raise CompileError(f"This {type(value).__name__} cannot be written as JSON: {error}") from None
+    return _encode_string(text)
+
+
+def _encode_decimal(number: Decimal) -> Decimal:
+    if not number.is_finite():
+        raise CompileError(f"A Decimal must be finite, not {number}. Write None for a missing value.")
+    places = max(0, -int(number.as_tuple().exponent))
+    if places + (max(0, number.adjusted() + 1) if number else 0) > _DECIMAL_DIGITS:
+        raise CompileError(f"A Decimal may have {_DECIMAL_DIGITS} digits. Round it with quantize.")
+    return number if number else number.copy_abs()
 
 
 def tagged(value: object) -> object:
@@ -75,9 +123,13 @@ def _encode_string(text: str) -> str:
     return text
 
 
+def _is_number(value: object) -> TypeGuard[int | float]:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
 def _encode_element(element: object) -> float:
     number = element if isinstance(element, float) else unbox(element)
-    if isinstance(number, bool) or not isinstance(number, int | float):
+    if not _is_number(number):
         raise CompileError(f"A vector holds numbers, not a {type(element).__name__}")
     if not abs(number) < _FLOAT32_OVERFLOW:
         raise CompileError("A vector's elements must be finite as 32-bit floats")
@@ -89,6 +141,10 @@ def literal(value: Value) -> str:
         return '"' + _ESCAPED.sub(_escape, value) + '"'
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
+    if isinstance(value, Decimal):
+        # Without an exponent, the server would take a whole number for an int that is too large.
+        is_long = value.copy_abs() >= 2**63 and int(value.as_tuple().exponent) >= 0
+        return f"{value:f}{'e0' if is_long else ''}"
     return repr(value)
 
 

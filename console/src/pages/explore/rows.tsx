@@ -3,8 +3,7 @@ import { ChevronLeft, ChevronRight, RefreshCw } from "lucide-preact";
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 
-import type { Result } from "../../client.js";
-import type { SortKey } from "../../iql/program.js";
+import type { Result, SortKey } from "../../client.js";
 import { DataPicture, PICTURE_ROWS_MAX } from "../../parts/data-picture.js";
 import { queryOf, variablesOf, type Relation } from "../../state/catalog.js";
 import { explainRow } from "../../state/explain.js";
@@ -35,8 +34,9 @@ export function Rows({ relation }: { relation: Relation }): JSX.Element {
       skipped: wanted,
       ...(await read(relation, sort ?? BY_FIRST_COLUMN, PAGE_ROWS, wanted, signal)),
     }),
-    [sort, wanted, relation.clauses.join(), Math.min(relation.facts, FOLLOWED_FACTS_MAX)],
+    [sort, wanted, relation.clauses.join(), queryOf(relation), Math.min(relation.facts, FOLLOWED_FACTS_MAX)],
   );
+  useEffect(() => setSort(undefined), [relation.arity]);
   const total = page.value?.totalCount;
   useEffect(() => {
     if (total !== undefined && wanted >= total) setWanted(Math.max(0, Math.ceil(total / PAGE_ROWS) - 1) * PAGE_ROWS);
@@ -79,7 +79,10 @@ export function Rows({ relation }: { relation: Relation }): JSX.Element {
 }
 
 export function Picture({ relation }: { relation: Relation }): JSX.Element {
-  const { value, error } = useLoad((signal) => read(relation, BY_FIRST_COLUMN, PICTURE_ROWS_MAX, 0, signal), []);
+  const { value, error } = useLoad(
+    (signal) => read(relation, BY_FIRST_COLUMN, PICTURE_ROWS_MAX, 0, signal),
+    [queryOf(relation)],
+  );
   if (!value) return error === undefined ? <Loading /> : <Problem error={error} />;
   return <DataPicture columns={value.columns} rows={value.rows} total={value.totalCount} />;
 }

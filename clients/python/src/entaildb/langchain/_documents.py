@@ -10,13 +10,11 @@ from langchain_core.documents import Document
 from entaildb._filters import check_filter
 from entaildb._graph import Graph
 from entaildb._load import BATCH_BYTES, size_of
-from entaildb._recipes import hits_of, search_plan
-from entaildb._relation import Atom, Relation, values_of
+from entaildb._relation import Relation, values_of
 from entaildb._results import Hit
 from entaildb._rules import Metric
 from entaildb._schema import Vector
 from entaildb._terms import Comparison, Condition, Variable, as_conditions
-from entaildb._text import Writer
 from entaildb._transaction import Conditions, Transaction
 from entaildb._values import encode
 from entaildb.errors import CompileError
@@ -90,28 +88,17 @@ class Documents:
         filter: Mapping[str, Any] | None = None,
         where: Conditions = (),
     ) -> list[Hit[Stored]]:
-        writer, clauses = Writer(), []
         conditions = list(as_conditions(where))
         check_filter([self._row.match(id=_ID)._atom], conditions, switches=False)
-        for name, operator, operand in _tests(filter or {}):
-            # IQL has no "or", so each test is a rule of this request, with a clause for each choice.
-            head = Atom(f"entail_filter_{len(conditions)}", (_ID,))
-            bodies = self._bodies(name, operator, operand)
-            if not bodies:
-                return []
-            for body in bodies:
-                clauses.append(f"{head._write(writer)} <- {', '.join(each._write(writer) for each in body)}")
-            conditions.append(head)
+        for number, (name, operator, operand) in enumerate(_tests(filter or {})):
+            conditions += self._conditions(name, operator, operand, Variable(f"_value{number}"))
         among = self._row.match(id=_ID).where(*conditions)
-        plan = search_plan(
-            among, vector, writer, k=k, radius=None, column=None, metric=self._metric, index=None
-        )
-        result = await graph.execute("\n".join([*clauses, plan.text]), writer.params)
-        return hits_of(self._row, plan.rows([list(row) for row in result]))
+        return await graph.search(among, vector, k=k, metric=self._metric)
 
-    def _bodies(self, name: str, operator: str, operand: Any) -> list[list[Condition]]:
-        if operator == "$in" and isinstance(operand, list | tuple | set):
-            return [body for choice in operand for body in self._bodies(name, "$eq", choice)]
+    def _conditions(self, name: str, operator: str, operand: Any, value: Variable) -> list[Condition]:
+        found = self._field.match(id=_ID, name=name, value=value)
+        if operator == "$in" and isinstance(operand, list | tuple | set) and all(map(_is_field, operand)):
+            return [found, value.in_(operand)]
         if operator not in _COMPARISONS or not _is_field(operand):
             raise CompileError(
                 f"The filter on {name!r} must be a number, a bool, None or a string of up to "
@@ -119,16 +106,10 @@ class Documents:
             )
         equal = self._field.match(id=_ID, name=name, value=operand)
         if operator == "$eq":
-            return [[equal]]
+            return [equal]
         if operator == "$ne":  # A list that holds the value fails, whatever else it holds.
-            return [[self._field.match(id=_ID, name=name), ~equal]]
-        value = Variable("value")
-        return [
-            [
-                self._field.match(id=_ID, name=name, value=value),
-                Comparison(value, _COMPARISONS[operator], operand),
-            ]
-        ]
+            return [self._field.match(id=_ID, name=name), ~equal]
+        return [found, Comparison(value, _COMPARISONS[operator], operand)]
 
     def _rows_of(self, document: Document, vector: Vector) -> tuple[Stored, list[Relation]]:
         try:
@@ -145,7 +126,9 @@ class Documents:
 
 
 def _is_field(value: object) -> bool:
-    if isinstance(value, list | tuple) or (isinstance(value, str) and len(value) > _FIELD_CHARACTERS):
+    if isinstance(value, list | tuple | Mapping) or (
+        isinstance(value, str) and len(value) > _FIELD_CHARACTERS
+    ):
         return False
     with contextlib.suppress(CompileError):
         encode(value)

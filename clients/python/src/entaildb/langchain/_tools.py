@@ -19,7 +19,13 @@ from entaildb.errors import CompileError, QueryError
 
 # By a column's type: the prefix or suffix of each further argument, and its test.
 _RANGE = {"min_{}": ">=", "max_{}": "<="}
-_TESTS = {"int": _RANGE, "float": _RANGE, "timestamp": _RANGE, "string": {"{}_contains": "contains"}}
+_TESTS = {
+    "int": _RANGE,
+    "float": _RANGE,
+    "decimal": _RANGE,
+    "timestamp": _RANGE,
+    "string": {"{}_contains": "contains"},
+}
 _MEANINGS = {"=": "is exactly", ">=": "is at least", "<=": "is at most", "contains": "contains, in any case,"}
 # LangChain passes its own arguments under these names, in place of the model's.
 _TAKEN = ("config", "run_manager", "self")
@@ -55,7 +61,11 @@ def search_tool(
     shown = [field for field, column in columns.items() if not column.type.startswith("vector")]
     pattern = relation.match(**{field: Variable(field) for field in columns})
     check_filter([pattern._atom], fixed, switches=False)
-    tests = {f"{field}_is" if field in _TAKEN else field: (field, "=") for field in shown}
+    tests = {
+        f"{field}_is" if field in _TAKEN else field: (field, "=")
+        for field in shown
+        if not columns[field].is_json
+    }
     for field in shown:
         for form, test in _TESTS.get(columns[field].type.rstrip("?"), {}).items():
             tests.setdefault(form.format(field), (field, test))

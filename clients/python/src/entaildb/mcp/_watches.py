@@ -11,7 +11,7 @@ from entaildb._graph import Graph
 from entaildb._relation import iql
 from entaildb._results import Row
 from entaildb._subscription import Subscription
-from entaildb._tools import MAX_ROWS, Answer, Arguments, Params, QueryText, query_line
+from entaildb._tools import MAX_ROWS, Answer, Arguments, Params, QueryText, json_rows, query_line
 from entaildb.errors import CompileError, EntailError
 
 
@@ -48,7 +48,7 @@ class Standing:
             "uri": self.uri,
             "query": self.query,
             "columns": list(self.subscription.columns),
-            "rows": [list(row) for row in rows[:MAX_ROWS]],
+            "rows": json_rows(rows[:MAX_ROWS]),
             "total_count": len(rows),
             "revision": self.subscription.revision,
             "verified": self.subscription.verified,

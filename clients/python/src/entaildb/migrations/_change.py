@@ -1,16 +1,14 @@
-"""The programs that take a graph from one state to another, in either direction.
-
-A relation must be dropped and declared again to change its number of columns. Meanwhile, in the same
-transaction, its rows wait in a staging relation, which has the new schema and checks them.
-"""
+"""The program that takes a graph from one state to another, in either direction."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from entaildb._rules import Index
 from entaildb._schema import Column, Schema, declaration
 from entaildb._text import code_of
+from entaildb.migrations._columns import Alteration, variable
 from entaildb.migrations._files import Migration, State
 
 # No real value has this type.
@@ -39,20 +37,19 @@ class Change:
     def dropped(self) -> list[str]:
         return [name for name in self.before.relations if name not in self.after.relations]
 
-    @property
-    def rewritten(self) -> list[str]:
-        """The relations whose rows pass through a new schema."""
-        return [
-            name
+    @cached_property
+    def altered(self) -> dict[str, Alteration]:
+        """The relations whose columns or values change."""
+        return {
+            name: Alteration(old, new, self.fills.get(name, {}))
             for name, old in self.before.relations.items()
-            if name in self.after.relations
-            and (old.columns != self.after.relations[name].columns or self.fills.get(name))
-        ]
+            if (new := self.after.relations.get(name))
+            and (old.columns != new.columns or self.fills.get(name))
+        }
 
     @property
     def reshaped(self) -> list[str]:
-        old, new = self.before.relations, self.after.relations
-        return [name for name in self.rewritten if len(old[name].columns) != len(new[name].columns)]
+        return [name for name, each in self.altered.items() if len(each.old.columns) != len(each.new.columns)]
 
     @property
     def old_indexes(self) -> list[Index]:
@@ -66,21 +63,29 @@ class Change:
         return [
             index
             for name, index in state.indexes.items()
-            if other.indexes.get(name) != index or index.relation in self.rewritten
+            if other.indexes.get(name) != index or not self._keeps_columns(index)
         ]
+
+    def _keeps_columns(self, index: Index) -> bool:
+        """An index has its relation's first column as its ids."""
+        each = self.altered.get(str(index.relation))
+        if each is None:
+            return True
+        first = each.new.columns[0].name
+        return each.staying.get(first) == each.old.columns[0] and all(
+            name in each.terms and each.is_untouched(name) for name in (first, index.column)
+        )
 
     def unfilled(self) -> Iterator[tuple[str, str]]:
         """Each relation and new column for which rows would have no value."""
-        for name in self.rewritten:
-            yield from ((name, column) for column, term in self._terms(name).items() if term is None)
+        for name, each in self.altered.items():
+            yield from ((name, column) for column, term in each.terms.items() if term is None)
 
     def losses(self) -> Iterator[tuple[str, str]]:
         """Each relation that loses something if it has rows, and what."""
         yield from ((name, f"the rows of '{name}'") for name in self.dropped)
-        for name in self.rewritten:
-            read = self._variables_read(name)
-            lost = (column for column in self.before.relations[name].columns if _variable(column) not in read)
-            yield from ((name, f"the column {name}.{column.name}") for column in lost)
+        for name, each in self.altered.items():
+            yield from ((name, f"the column {name}.{column.name}") for column in each.lost())
         for name, new in self.after.relations.items():
             if name in self.before.relations and new.expires not in (
                 None,
@@ -95,41 +100,36 @@ class Change:
             return False
         if old is None:
             return bool(new.key) and (new.key, new.version) != (live.key, live.version)
-        is_changed = old != new or live.name in self.rewritten
-        return live.name in self.reshaped or (is_changed and bool(old.key or new.key))
+        return (old != new or live.name in self.altered) and bool(old.key or new.key)
 
     def _keeps_key(self, name: str) -> bool:
-        """Whether a versioned key can stay declared: its columns keep their places, types and values."""
+        """Whether the key can stay declared: its columns, and its version's, keep their types and values."""
         old, new = self.before.relations.get(name), self.after.relations[name]
-        if old is None or not old.version or not new.version or name in self.reshaped:
+        if old is None or not old.key or bool(old.version) != bool(new.version):
             return False
-        places = [old.position(column) for column in (*old.key, old.version)]
-        terms = list(self._terms(name).values())
-        return places == [new.position(column) for column in (*new.key, new.version)] and all(
-            old.columns[at].type == new.columns[at].type and terms[at] == _variable(old.columns[at])
-            for at in places
-        )
+        each = self.altered.get(name) or Alteration(old, new, {})
+        before, after = ([*schema.key, *filter(None, [schema.version])] for schema in (old, new))
+        return all(map(each.is_untouched, after)) and [each.staying[name].name for name in after] == before
 
     def transaction(self, live_rules: Collection[str], filled: Collection[str]) -> list[str]:
         """The relations in `filled` have rows."""
         lines = [f".rule drop {head}" for head in self._heads() if head in live_rules]
         for name, new in self.after.relations.items():
             old = self.before.relations.get(name)
-            if old is not None and self._keeps_key(name):
-                old, new = (replace(each, key=(), version=None) for each in (old, new))
             if old is None:
                 lines += declaration(new)
-            elif name in self.reshaped:
-                lines += self._staged(old, new) if name in filled else []
-                lines.append(f".rel drop {name}")
-            elif name in self.rewritten and name in filled:
-                lines += self._rewritten_in_place(old, new)
-            elif old != new:
-                lines += [*_released(old), *declaration(new)]
-        return lines + self.closing([staging(name) for name in filled])
+            elif old != new or name in self.altered:
+                if self._keeps_key(name):
+                    old, new = (replace(each, key=(), version=None) for each in (old, new))
+                altering = (
+                    self.altered[name].statements(has_rows=name in filled) if name in self.altered else []
+                )
+                # A new key comes last, so that rows which break it are refused and not replaced.
+                lines += [*_released(old), *altering, *declaration(new)]
+        return lines + self._closing()
 
-    def closing(self, filled: Collection[str]) -> list[str]:
-        """What follows the drop of the reshaped relations. The staging relations in `filled` have rows."""
+    def unstaging(self, filled: Collection[str]) -> list[str]:
+        """Finishes what release 0.1.0 left staged. The reshaped relations have been dropped."""
         lines = []
         for name in self.reshaped:
             new = self.after.relations[name]
@@ -137,42 +137,17 @@ class Change:
             if staging(name) in filled:
                 staged = _atom(replace(new, name=staging(name)))
                 lines.append(f"-{staged}, +{_atom(new)} <- {staged}")
-        lines += [f"+{clause}" for head in self._heads() for clause in self.after.rules.get(head, ())]
-        return [*lines, self.program, *(_emptied(self.before.relations[name]) for name in self.dropped)]
+        return lines + self._closing()
 
-    def _rewritten_in_place(self, old: Schema, new: Schema) -> list[str]:
-        """The server checks types against a transaction's last schema, so the old rows wait as `any`."""
-        holding = Schema(staging(old.name), tuple(Column(column.name, "any") for column in old.columns))
-        untyped = _atom(holding)
-        columns, *constraints = declaration(new)
-        moved_out = f"-{_atom(old)}, +{untyped} <- {_atom(old)}"
-        moved_back = f"-{untyped}, +{self._head(new.name, new.name)} <- {untyped}"
-        return [*_released(old), *declaration(holding), moved_out, columns, moved_back, *constraints]
-
-    def _staged(self, old: Schema, new: Schema) -> list[str]:
-        # The key comes last, so that rows which break it are refused and not replaced.
-        columns, *constraints = declaration(replace(new, name=staging(new.name)))
-        read = self._variables_read(new.name)
-        terms = (name if name in read else "_" for name in map(_variable, old.columns))
-        moved = f"insert {self._head(new.name, staging(new.name))} <- {old.name}({', '.join(terms)})"
-        return [columns, moved, *constraints]
-
-    def _terms(self, name: str) -> dict[str, str | None]:
-        kept = {column.name: _variable(column) for column in self.before.relations[name].columns}
-        terms = kept | dict(self.fills.get(name, {}))
-        return {column.name: terms.get(column.name) for column in self.after.relations[name].columns}
-
-    def _variables_read(self, name: str) -> set[str]:
-        return set(re.findall(r"\w+", code_of(" ".join(filter(None, self._terms(name).values())))))
-
-    def _head(self, name: str, target: str) -> str:
-        return f"{target}({', '.join(map(str, self._terms(name).values()))})"
+    def _closing(self) -> list[str]:
+        rules = [f"+{clause}" for head in self._heads() for clause in self.after.rules.get(head, ())]
+        return [*rules, self.program, *(_emptied(self.before.relations[name]) for name in self.dropped)]
 
     def _heads(self) -> list[str]:
         """The rules that are dropped and defined anew: those that change, and all derived from them."""
         old, new = self.before.rules, self.after.rules
         heads = list({**old, **new})
-        touched = {head for head in heads if old.get(head) != new.get(head)} | set(self.rewritten)
+        touched = {head for head in heads if old.get(head) != new.get(head)} | set(self.altered)
         while more := {head for head in old if head not in touched and reads(old[head]) & touched}:
             touched |= more
         return [head for head in heads if head in touched]
@@ -184,15 +159,11 @@ def staging(name: str) -> str:
 
 def reads(clauses: list[str]) -> set[str]:
     """The relations that they name, and their functions."""
-    return set(re.findall(r"(\w+)\s*\(", code_of("\n".join(clauses))))
-
-
-def _variable(column: Column) -> str:
-    return column.name[0].upper() + column.name[1:]
+    return set(re.findall(r"(\w+)\s*[({]", code_of("\n".join(clauses))))
 
 
 def _atom(schema: Schema) -> str:
-    return f"{schema.name}({', '.join(map(_variable, schema.columns))})"
+    return f"{schema.name}({', '.join(map(variable, schema.columns))})"
 
 
 def _released(schema: Schema) -> list[str]:

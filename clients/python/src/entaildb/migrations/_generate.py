@@ -8,11 +8,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from entaildb._relation import Relation, name_of
+from entaildb._relation import Relation, cell_of, name_of
 from entaildb._rules import Definition, Index, Rule, flatten
 from entaildb._schema import Schema
 from entaildb._text import Writer
-from entaildb._values import encode, literal
+from entaildb._values import literal
 from entaildb.errors import MigrationError
 from entaildb.migrations._files import State, read_migrations
 
@@ -105,13 +105,13 @@ def _relation_table(former: Schema | None, relation: type[Relation]) -> str:
     if former is None:
         return "\n".join(lines)
     old = {column.name: column.type for column in former.columns}
-    for name, field in zip(columns, relation.model_fields.values(), strict=True):
-        if name in old:
+    for column, field in zip(schema.columns, relation.model_fields.values(), strict=True):
+        if (name := column.name) in old:
             continue
         if field.is_required() or field.default_factory is not None:
             lines.append(f"# Rows that exist need a value, such as 0 or an old column: fill.{name} = '...'")
         else:
-            lines.append(f"fill.{name} = {_toml(literal(encode(field.default)))}")
+            lines.append(f"fill.{name} = {_toml(literal(cell_of(column, field.default)))}")
     for name in (name for name in old if name not in columns):
         lines.append(f"# The values of {name} are lost, unless a fill reads {name[0].upper() + name[1:]}.")
         if old[name].endswith("?") or old[name] == "any":

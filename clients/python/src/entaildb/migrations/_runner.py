@@ -185,9 +185,10 @@ class _Run:
         )
         if phase == "staged":
             await self._drop_emptied(change.reshaped)
-            await self._commit(migration, change.closing(await self._filled()), "committed")
+            await self._commit(migration, change.unstaging(await self._filled()), "committed")
         if phase != "done":
-            await self._drop_emptied([*change.dropped, *map(staging, change.rewritten)])
+            staged = (await self._graph.relations()).keys() & map(staging, change.altered)
+            await self._drop_emptied([*change.dropped, *staged])
             await self._create_indexes(change.new_indexes)
             await self._commit(migration, [], "done")
 
@@ -198,10 +199,10 @@ class _Run:
         filled = [name for name, relation in relations.items() if relation.row_count]
         self._check_change(migration.name, change, relations, rules)
         # What was judged harmless for having no rows must still have none.
-        watched = {*change.rewritten, *(name for name, _ in change.losses())}
+        watched = {*change.altered, *(name for name, _ in change.losses())}
         empty = sorted(watched.intersection(relations).difference(filled))
         lines = change.transaction(rules, filled)
-        phase: Phase = "committed" if change.dropped or change.rewritten or change.new_indexes else "done"
+        phase: Phase = "committed" if change.dropped or change.new_indexes else "done"
         live_indexes = await self._graph.indexes()
         dropped_indexes = [index for index in change.old_indexes if index.name in live_indexes]
         try:
@@ -239,7 +240,7 @@ class _Run:
             raise MigrationError(message, "data_loss")
         for head, clauses in rules.items():
             is_foreign = head not in change.before.rules and head not in change.after.rules
-            if is_foreign and (read := reads(clauses) & {*change.dropped, *change.reshaped}):
+            if is_foreign and (read := reads(clauses).intersection(change.dropped)):
                 raise MigrationError(f"{name}: the rule '{head}' reads '{min(read)}', and is in no migration")
 
     async def _filled(self) -> list[str]:
