@@ -44,6 +44,7 @@ typedef struct {
     const bool *ephemeral; /* Whether each row needs session data; NULL if that is not known. */
     /* For a subscription, in place of `values`: its answer as inserted rows, or NULL if it is empty. */
     Delta *first;
+    const bool *decimals; /* Whether each column may hold them, where `values` cannot tell; or NULL. */
 } Answer;
 
 /* A cell of an answer that is not a subscription's. */
@@ -96,6 +97,7 @@ typedef struct {
     uint64_t revision;
     const char *const *relations; /* None: the whole graph. */
     size_t relation_count;
+    bool of_definitions; /* No relations then means no rows, and not the whole graph. */
 } Precondition;
 
 /* The names that a caller gives a relation's columns. */

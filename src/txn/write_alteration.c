@@ -2,8 +2,8 @@
  * tombstones stay, since a key and a version keep their columns. */
 #include <inttypes.h>
 
-#include "eval/expr.h"
 #include "lang/suggest.h"
+#include "lang/types.h"
 #include "store/cursor.h"
 #include "txn/writes.h"
 
@@ -96,9 +96,7 @@ static Status find_new_value(const Altering *altering, bool has_rows, Value *out
                          "The rows of '%s' need a value for '%s'. End its type with '?' for null, or add = and a value",
                          command->name, column->name);
     if (command->facts.row_count > 0) TRY(schema_check_value(schema, 0, altering->column, value, altering->err));
-    TRY(intern(altering->transaction->working->store->interner, value, out, NULL));
-    if (column->type == COLUMN_FLOAT) *out = value_as_float(*out);
-    return ENTAIL_OK;
+    return intern(altering->transaction->working->store->interner, column_convert(column->type, value), out, NULL);
 }
 
 static Status copy_rows(const Altering *altering, Rows *rows) {
@@ -120,6 +118,7 @@ static Status copy_rows(const Altering *altering, Rows *rows) {
 static Status store_rows(const Altering *altering, Rows *rows) {
     uint64_t before = rows->count, after = 0;
     StoredRelation stored;
+    TRY(convert_numbers(altering->transaction, subject(altering), rows, true));
     TRY(transaction_open(altering->transaction, subject(altering), &stored, altering->err));
     Status status = stored_apply(&stored, rows, true, &after);
     stored_close(&stored);
@@ -168,7 +167,7 @@ static Status make_again(Altering *altering) {
     return restore_settings(altering);
 }
 
-/* Subscribers know a column by its origin: the name that it had first, made distinct if another has that. */
+/* Subscribers know a column by its origin: the name that it had first or, if it came later, a mark that no other has. */
 static Status note_history(const Altering *altering) {
     const Statement *command = altering->command;
     const Setting *before = settings_find(&altering->settings, SETTING_ALTERED, NULL);
@@ -181,7 +180,7 @@ static Status note_history(const Altering *altering) {
     if (command->alteration == ALTER_RENAME) {
         const Setting *known = relation_origin(subject(altering), altering->column);
         TRY_ALLOC(origin = arena_text(altering->transaction->arena, bytes_of(known != NULL ? known->name : command->column.name)));
-    } else if (command->alteration == ALTER_ADD && settings_find(&altering->settings, SETTING_ORIGIN, command->columns->name) != NULL) {
+    } else if (command->alteration == ALTER_ADD) {
         TRY_ALLOC(origin = arena_printf(altering->transaction->arena, "#%" PRIu64, numbers[ALTERED_COUNT]));
     }
     if (origin == NULL) return ENTAIL_OK;
