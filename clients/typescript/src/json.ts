@@ -52,9 +52,10 @@ export function parseDigits(text: string): unknown {
 export function restoreDecimals(rows: Value[][], digits: string[][], positions: readonly number[]): void {
   rows.forEach((row, index) => {
     for (const position of positions) {
-      const value = row[position];
-      if (typeof value === "number" || typeof value === "bigint" || value instanceof Float)
-        row[position] = new Decimal(digits[index]?.[position] ?? "");
+      const text = digits[index]?.[position];
+      // Other values may share the column, and a number with an exponent is a float.
+      if (typeof row[position] !== "string" && typeof text === "string" && !/e/i.test(text))
+        row[position] = new Decimal(text);
     }
   });
 }

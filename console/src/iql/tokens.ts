@@ -97,9 +97,7 @@ function kindInPlace(token: Token, before: Token | undefined, after: string, bra
     in: endsOperand(before) || before.text === "not",
     not: endsOperand(before) && /^in\b/.test(after),
     optional: /^[a-z]\w*\s*[({]/.test(after),
-    if:
-      after.startsWith("(") &&
-      (before.kind === "operator" ? !/^(?:[?!+-]|<-)$/.test(before.text) : bracket !== undefined),
+    if: after.startsWith("(") && !["?", "!"].includes(before.text),
   }[token.text];
   return isKeyword === true ? "keyword" : token.kind;
 }
