@@ -161,7 +161,7 @@ EqualityMode branch_argument_mode(const Branch *branch, const Literal *literal, 
 }
 
 Cell solution_value_beside(Context *context, Solution solution, const Term *term, Types other) {
-    return compute_beside(context, term, other, (Variables){solution.slots, solution.branch->typing.variables});
+    return compute_beside(context, term, other, solution_variables(solution));
 }
 
 Cell solution_value(Context *context, Solution solution, const Term *term) {
@@ -171,7 +171,7 @@ Cell solution_value(Context *context, Solution solution, const Term *term) {
 bool solution_passes(Context *context, Solution solution, const Literal *test) {
     if (test->kind == LITERAL_COMPARISON)
         return compute_test(context, test->left, test->comparison, test->right,
-                            (Variables){solution.slots, solution.branch->typing.variables});
+                            solution_variables(solution));
     return cell_is_true(solution_value(context, solution, test->left)) == (test->kind == LITERAL_FILTER);
 }
 

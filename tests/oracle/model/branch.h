@@ -2,7 +2,7 @@
  * whole sets. An optional atom is an outer join, and two rows are compared as wholes. */
 #pragma once
 
-#include "model/context.h"
+#include "model/compute.h"
 #include "model/rowset.h"
 #include "model/types.h"
 
@@ -51,6 +51,10 @@ bool term_has_value(const Term *term, const bool *bound);
 const Branch *branch_of(Context *context, const Statement *statement, const Types **atoms);
 /* How an argument of an atom, or of a negated one, matches its column. */
 EqualityMode branch_argument_mode(const Branch *branch, const Literal *literal, uint32_t column);
+
+static inline Variables solution_variables(Solution solution) {
+    return (Variables){.values = solution.slots, .types = solution.branch->typing.variables};
+}
 
 Cell solution_value(Context *context, Solution solution, const Term *term);
 /* See compute_beside. */

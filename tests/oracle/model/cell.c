@@ -168,7 +168,8 @@ Cell cell_on_wire(Cell cell) {
     if (cell.type != TYPE_DECIMAL || !cell_to_exact(cell, &decimal))
         return cell.type == TYPE_FLOAT && !isfinite(cell.real) ? cell_null() : cell;
     Cell look = decimal.scale == 0 ? cell_int((int64_t)decimal.coefficient) : cell_float(cell_as_num(cell));
-    return cell_identical(cell_as_decimal(look), cell) ? look : cell;
+    bool is_alike = decimal.scale == 1 ? cell_same(cell_as_decimal(look), cell) : cell_identical(cell_as_decimal(look), cell);
+    return is_alike ? look : cell;
 }
 
 static void print_real(Text *out, double real) {

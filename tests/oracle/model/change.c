@@ -80,7 +80,8 @@ static RowList written_rows(Context *context, const Statement *schema, const Fac
         const Term *term = &(Term){TERM_CONSTANT, .constant = facts->values[i]};
         EACH_ITEM(computed, facts->computed, const ComputedValue)
             if (computed->index == i) term = &computed->term;
-        cells[i] = compute_beside(context, term, types != NULL ? types[i % facts->arity] : 0, (Variables){0});
+        Types column = types != NULL ? types[i % facts->arity] : 0;
+cells[i] = compute_beside(context, term, column, (Variables){.met = column});
         if (i % facts->arity == 0) APPEND(context->region, rows, &cells[i]);
     }
     return rows;

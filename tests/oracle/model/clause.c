@@ -87,7 +87,11 @@ Cell destination_cell(const Destination *destination, uint32_t column, Cell valu
 
 Cell clause_value(Context *context, const Clause *clause, Solution solution, const Term *term, uint32_t column) {
     const Destination *destination = &clause->destination;
-    return destination_cell(destination, column, solution_value_beside(context, solution, term, column_types_of(destination, column)));
+    Cell value = solution_value_beside(context, solution, term, column_types_of(destination, column));
+    if (value.type == TYPE_FLOAT && (column_types_of(destination, column) & MAY_DECIMAL) &&
+        (types_of_term(term, solution.branch->typing.variables) & MAY_NUMERIC) == MAY_DECIMAL)
+        context_give_up(context, "a float that came from a decimal and a float too large for one");
+    return destination_cell(destination, column, value);
 }
 
 typedef ARRAY(Solution) Solutions;

@@ -360,7 +360,7 @@ Cell compute(Context *context, const Term *term, Variables variables) { return c
 Cell compute_beside(Context *context, const Term *term, Types other, Variables variables) {
     switch (term->kind) {
     case TERM_CONSTANT:
-        return (other & MAY_DECIMAL) && term->constant.type == TYPE_FLOAT ? cell_of_digits(term->constant) : cell_of(term->constant);
+        return ((other | variables.met) & MAY_DECIMAL) && term->constant.type == TYPE_FLOAT ? cell_of_digits(term->constant) : cell_of(term->constant);
     case TERM_ARITHMETIC: return operate(context, term, types_met(term, other, variables), variables);
     case TERM_NEGATE: return negated(compute_beside(context, term->operands, types_met(term, other, variables), variables));
     case TERM_CALL: return call(context, term, types_met(term, other, variables), variables);

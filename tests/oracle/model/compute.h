@@ -8,6 +8,7 @@
 typedef struct {
     const Cell *values;
     const Types *types;
+    Types met; /* What every literal meets, however deep it lies: a fact's column. */
 } Variables;
 
 Cell compute(Context *context, const Term *term, Variables variables);

@@ -84,7 +84,7 @@ static bool implies_at(Test narrow, int place, Test wide) {
 
 static bool bound_is_tighter(Test narrow, Test wide) {
     if (narrow.bound->kind != TERM_CONSTANT || wide.bound->kind != TERM_CONSTANT ||
-        narrow.comparison == COMPARE_NOT_EQUAL)
+        narrow.comparison == COMPARE_NOT_EQUAL || datum_has_digits(narrow.bound->constant) || datum_has_digits(wide.bound->constant))
         return false;
     Cell a = cell_of(narrow.bound->constant), b = cell_of(wide.bound->constant);
     bool at_most = cell_test(a, COMPARE_LESS_EQUAL, b, WITH_LITERAL);

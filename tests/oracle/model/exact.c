@@ -41,12 +41,16 @@ bool exact_of_text(const char *text, Decimal *out) {
 
 bool exact_of_float(double real, Decimal *out) {
     char text[32];
+    if (fabs(real) >= 0x1p53) {
+        *out = (Decimal){fabs(real) < 0x1p127 ? (Wide)real : power_of_ten(DECIMAL_DIGITS_MAX), 0};
+        return fits(*out);
+    }
     for (int places = 0; places < DBL_DECIMAL_DIG; places++) {
         (void)snprintf(text, sizeof text, "%.*e", places, real);
         if (strtod(text, NULL) == real) break;
     }
     if (!exact_of_text(text, out)) return false;
-    if (out->scale == 0 && fabs(real) < 1e16) *out = (Decimal){out->coefficient * 10, 1};
+    if (out->scale == 0) *out = (Decimal){out->coefficient * 10, 1};
     return true;
 }
 

@@ -6,7 +6,7 @@
 #include "model/region.h"
 
 bool exact_of_text(const char *text, Decimal *out);
-/* By the digits that it is shown with. */
+/* By the digits that it is shown with. From 2^53 on, by the whole number that it is. */
 bool exact_of_float(double real, Decimal *out);
 const char *exact_text(Decimal number, char out[static DECIMAL_TEXT_BYTES_MAX]);
 Decimal exact_trimmed(Decimal number);

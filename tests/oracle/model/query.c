@@ -140,11 +140,8 @@ static void answer_by_variables(Answering *answering, const World *world) {
     answering->types = NEW(region, Types, arity + 1);
     uint32_t leading = leading_columns(query);
     EACH_BRANCH(branch, answering->body)
-        for (uint32_t i = 0; i < arity; i++) {
-            const Term *term = i < leading ? &query->body->atom.terms[i] : NULL;
-            answering->types[i] |= term == NULL ? branch->typing.variables[answering->later.items[i - leading]]
-                                                : typing_column(&branch->typing, 0, i) | (is_variable(term) ? branch->typing.variables[term->variable] : 0);
-        }
+        for (uint32_t i = 0; i < arity; i++)
+            answering->types[i] |= i < leading ? typing_column(&branch->typing, 0, i) : branch->typing.variables[answering->later.items[i - leading]];
     body_solve(answering->context, answering->body, world->rows, take_solution, answering);
 }
 

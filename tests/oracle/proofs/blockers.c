@@ -206,7 +206,7 @@ static bool column_fails(const Attempt *attempt, const Literal *literal, const j
             !spells(attempt, left, value_of(attempt, a)) ||
             !spells(attempt, text_at(blocker, "rhs_value"), value_of(attempt, b)))
             continue;
-        int order = compute_order(&attempt->checker->context, a, b, (Variables){attempt->slots, attempt->branch->typing.variables});
+        int order = compute_order(&attempt->checker->context, a, b, solution_variables((Solution){attempt->branch, attempt->slots}));
         if (memchr(symbol, order < 0 ? '<' : order > 0 ? '>' : '=', strnlen(symbol, strlen(" <="))) == NULL) return true;
     }
     return false;

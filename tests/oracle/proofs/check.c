@@ -54,6 +54,11 @@ bool set_shows(const RowSet *set, Claim claim) {
     return false;
 }
 
+bool is_stored(Checker *checker, Claim claim) {
+    const RowSet *facts = checker->world.relations[claim.relation].facts;
+    return set_shows(facts, claim) || (facts != NULL && set_shows(world_held_facts(checker->context.region, &checker->world, claim.relation), claim));
+}
+
 bool names_clause(const json_t *node, const Clause *clause) {
     Memory memory;
     memory_init(&memory, env_posix(), 0);

@@ -299,10 +299,10 @@ static void check_inference(Checker *checker, const json_t *node, Claim claim) {
         note_fault(checker, node, "its rule is none of its relation's");
         return;
     }
-    bool is_stored = relation->facts != NULL && rowset_find(relation->facts, claim.row) != NO_ROW;
-    bool is_exact = true;
+    bool is_fact = relation->facts != NULL && rowset_find(relation->facts, claim.row) != NO_ROW;
+    bool is_exact = !has_decimals(step.clause->destination.types, claim.arity);
     for (uint32_t i = 0; i < claim.arity; i++) is_exact &= claim.row[i].type != TYPE_NULL;
-    require(checker, !is_stored || !is_exact || keeps_best(&checker->world, claim.relation), node,
+    require(checker, !is_fact || !is_exact || keeps_best(&checker->world, claim.relation), node,
             "it is stored, and not shown so");
     (text_is(node, "kind", "rule") ? check_rule : check_aggregate)(checker, &step);
 }
@@ -316,7 +316,7 @@ static void check_node(Checker *checker, const json_t *node, size_t depth) {
     } else if (text_is(node, "kind", "fact")) {
         require(checker,
                 text_is(node, "source", "edb") &&
-                    set_shows(checker->world.relations[claim.relation].facts, claim),
+                    is_stored(checker, claim),
                 node, "it is no stored fact");
     } else if (text_is(node, "kind", "truncated")) {
         require(checker, depth == DEPTH_LIMIT, node, "it is cut off too early");
