@@ -44,7 +44,7 @@ static const Tombstone *reshaped_tombstones(const Altering *altering, const Tomb
 
 static const Statement *reshaped_schema(const Altering *altering, const Statement *former, Column added) {
     Statement *schema = NEW(altering->region, Statement, 1);
-    *schema = (Statement){former->kind, .source = bytes_of(""), .name = former->name,
+    *schema = (Statement){former->kind, .name = former->name,
                           .arity = arity_after(altering),
                           .columns = reshaped(altering, former->columns, sizeof added, &added)};
     if (altering->command->alteration == ALTER_RENAME) schema->columns[altering->column].name = added.name;

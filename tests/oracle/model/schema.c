@@ -152,6 +152,13 @@ static Status declare_type(Context *context, World *world, const Statement *stat
     return ENTAIL_OK;
 }
 
+static bool are_written_alike(const Statement *a, const Statement *b) {
+    bool alike = a->arity == b->arity;
+    for (uint32_t i = 0; alike && i < a->arity; i++)
+        alike = strcmp(a->columns[i].name, b->columns[i].name) == 0 && strcmp(a->columns[i].full_text, b->columns[i].full_text) == 0;
+    return alike;
+}
+
 Status schema_declare(Context *context, World *world, const Statement *statement) {
     if (statement->refusal != NULL) return ENTAIL_VALIDATION;
     for (const Column *column = statement->columns; column < statement->columns + statement->arity; column++)
@@ -161,7 +168,7 @@ Status schema_declare(Context *context, World *world, const Statement *statement
     unsigned relation = context_relation(context, statement->name);
     Relation *held = &world->relations[relation];
     const Statement *former = held->schema;
-    if (former != NULL && bytes_equal(former->source, statement->source)) return ENTAIL_OK;
+    if (former != NULL && are_written_alike(held->written_schema, statement)) return ENTAIL_OK;
     if (held->key_count == 0 && held->expiry == 0) held->schema = NULL; /* Those fix the arity. */
     if (!world_allows_arity(world, relation, statement->arity)) return ENTAIL_VALIDATION;
     if (former != NULL && held->facts != NULL && held->facts->count > 0 && moves_a_name(former, statement))
