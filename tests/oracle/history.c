@@ -22,7 +22,8 @@ static void open_watch(History *history, Model *model, const Program *program) {
     for (size_t i = 0; i < program->count; i++) {
         const Body *query = body_prepare(&model->context, program->statements[i].inner);
         APPEND(history->region, history->queries, query);
-        APPEND(history->region, history->pinned, columns_pin(&model->context, &model->world, query->statement));
+        APPEND(history->region, history->pinned,
+               columns_pin(&model->context, &model->world, query->statement));
         watch.refused |= (query->statement->paged && !query_has_marks(query->statement)) ||
                          !query_is_accepted(&model->context, &model->world, query->statement);
     }
@@ -166,7 +167,10 @@ History *history_predict(Region *region, const Script *script, int64_t work) {
         case STEP_PROGRAM: predict_program(history, model, &step); break;
         case STEP_SUBSCRIBE: open_watch(history, model, step.program); break;
         case STEP_UNSUBSCRIBE: end_watches(history, step.program->statements[0].name); break;
-        case STEP_RESTART: model->session = (Statements){0}; end_stale_watches(history); break;
+        case STEP_RESTART:
+            model->session = (Statements){0};
+            end_stale_watches(history);
+            break;
         }
         if (history->cut_short == NULL) step.expected = expect_watches(history, model);
         if (model->context.work_left < 0) history->cut_short = "more work than a naive evaluator should do";

@@ -71,9 +71,9 @@ static bool drop_one_part(Shrinking *shrinking, size_t step) {
     const char *text = shrinking->script.items[step];
     if (drop_one_item(shrinking, step, text, '\n')) return true;
     for (const char *at = text; *at != '\0'; at++) {
-        const char *list = strncmp(at, "<- ", 3) == 0                ? at + 3
+        const char *list = strncmp(at, "<- ", 3) == 0                                  ? at + 3
                            : (*at == '?' && at[1] != ',') || strncmp(at, "[(", 2) == 0 ? at + 1
-                                                                     : NULL;
+                                                                                       : NULL;
         if (list != NULL && drop_one_item(shrinking, step, list, ',')) return true;
     }
     return false;

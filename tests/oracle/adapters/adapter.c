@@ -104,9 +104,7 @@ static void ask(Replay *replay, size_t index) {
         DIVERGE(&replay->verdict, "the query %.*s failed: %s", BYTES_ARG(query->source),
                 request->reply.message);
     else
-        answer_check(&replay->verdict, query,
-                     expected->rows,
-                     &request->reply.answers[0]);
+        answer_check(&replay->verdict, query, expected->rows, &request->reply.answers[0]);
     request_free(request);
 }
 

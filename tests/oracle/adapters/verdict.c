@@ -23,7 +23,9 @@ void verdict_compare(Verdict *verdict, const char *source, const Statement *quer
 
 static Cell cell_of_number(const char *digits) {
     Decimal decimal;
-    return strpbrk(digits, "eE") == NULL && exact_of_text(digits, &decimal) ? cell_on_wire(cell_decimal(decimal)) : cell_null();
+    return strpbrk(digits, "eE") == NULL && exact_of_text(digits, &decimal)
+               ? cell_on_wire(cell_decimal(decimal))
+               : cell_null();
 }
 
 json_t *json_with_decimals(Region *region, Bytes text, size_t flags) {
@@ -32,7 +34,8 @@ json_t *json_with_decimals(Region *region, Bytes text, size_t flags) {
     bool in_string = false;
     for (size_t at = 0; at < text.length; at++) {
         size_t end = at;
-        while (!in_string && end < text.length && memchr("0123456789-+.eE", text.data[end], 15) != NULL) end++;
+        while (!in_string && end < text.length && memchr("0123456789-+.eE", text.data[end], 15) != NULL)
+            end++;
         if (text.data[at] == '"') in_string = !in_string;
         if (text.data[at] == '\\') at++;
         if (end <= at) continue;

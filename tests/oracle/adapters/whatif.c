@@ -23,7 +23,8 @@ static RowSet *rows_with_sign(Region *region, const Answer *answer, const char *
 void whatif_check(Verdict *verdict, Session *session, size_t query_index) {
     Region *region = verdict->history->region;
     const Step *step = &verdict->history->steps.items[verdict->step];
-    if (!only_writes(step) || step[-1].expected[query_index].is_stale || step->expected[query_index].is_stale) return;
+    if (!only_writes(step) || step[-1].expected[query_index].is_stale || step->expected[query_index].is_stale)
+        return;
     const Statement *query = verdict->history->queries.items[query_index]->statement;
     const RowSet *before = step[-1].expected[query_index].seen, *after = step->expected[query_index].seen;
     Program trial = {.statements = NEW(region, Statement, step->program->count + 1),

@@ -26,9 +26,8 @@ static const char TIMES[] =
     "\"2026-05-04T10:00:07Z\"|\"2026-05-04T10:00:07.250Z\"|\"2026-05-04T11:00:06+01:00\"|"
     "\"2026-05-04T10:00:07.2501Z\"|\"2026-05-04T05:00:07-05:00\"|\"2026-05-04\"";
 
-static const char JSON_TEXTS[] =
-    "\"[1, 2, 1.0]\"|\"[\\\"a\\\", null, [0], 2.5]\"|\"[]\"|\"[1\"|\"2\"|"
-    "\"{\\\"a\\\": [0, 3], \\\"b\\\": true}\"";
+static const char JSON_TEXTS[] = "\"[1, 2, 1.0]\"|\"[\\\"a\\\", null, [0], 2.5]\"|\"[]\"|\"[1\"|\"2\"|"
+                                 "\"{\\\"a\\\": [0, 3], \\\"b\\\": true}\"";
 
 /* Values that are easily taken for one another, or that go wrong together, stand in one entry. */
 static const char *const KINDRED[] = {
@@ -58,7 +57,8 @@ static const char NUMBERS[] =
     "0|1|2|3|4|1|2|0.0|-0.0|1.0|2.0|0.5|1.5|-3|-7|9007199254740993|9007199254740992.0|"
     "9223372036854775807";
 
-static const char AMOUNTS[] = "0|1|2|2|1.0|1.00|2.0|0.5|0.50|1.5|1.50|1.500|-2.25|0.10|0.20|0.3|12345.67|0.00";
+static const char AMOUNTS[] =
+    "0|1|2|2|1.0|1.00|2.0|0.5|0.50|1.5|1.50|1.500|-2.25|0.10|0.20|0.3|12345.67|0.00";
 
 static void add_distinct(Generator *generator, Script *domain, const char *value) {
     for (size_t i = 0; i < domain->count; i++)
@@ -73,7 +73,9 @@ static Script choose_domain(Generator *generator, size_t size, bool mixed) {
             add_distinct(generator, &domain, region_printf(generator->region, "%u", roll(generator, size)));
             continue;
         }
-        const char *kindred = generator->has_decimals ? AMOUNTS : generator->is_numeric ? NUMBERS
+        const char *kindred = generator->has_decimals ? AMOUNTS
+                              : generator->is_numeric
+                                  ? NUMBERS
                                   : KINDRED[roll(generator, chance(generator, 40) ? 4 : COUNT_OF(KINDRED))];
         for (int i = 0; i < 3 && domain.count < size; i++)
             add_distinct(generator, &domain, one_of(generator, kindred));

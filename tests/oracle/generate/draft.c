@@ -131,9 +131,10 @@ void draft_range(Draft *draft) {
     const char *variable = draft_variable(draft, 'x');
     char kind = draft->kinds[variable[0] - 'A'];
     draft_phrase(draft, STORED_COUNT,
-               kind == 'x'                    ? FORMAT(draft, "{bound %s}", variable)
-               : chance(draft->generator, 70) ? FORMAT(draft, "{compare %s @%c}", variable, kind)
-                                              : FORMAT(draft, "{between %s @%c @%c}", variable, kind, kind));
+                 kind == 'x' ? FORMAT(draft, "{bound %s}", variable)
+                 : chance(draft->generator, 70)
+                     ? FORMAT(draft, "{compare %s @%c}", variable, kind)
+                     : FORMAT(draft, "{between %s @%c @%c}", variable, kind, kind));
 }
 
 void draft_tests(Draft *draft, unsigned readable) {
@@ -157,7 +158,8 @@ void draft_body(Draft *draft, unsigned readable, unsigned most) {
         if (last == NULL || chance(generator, 80)) last = choose_subject(generator, readable);
         draft_atom(draft, last);
     }
-    for (int i = 0; i < 2 && generator->has_logic && chance(generator, 35); i++) draft_logic(draft, readable, true);
+    for (int i = 0; i < 2 && generator->has_logic && chance(generator, 35); i++)
+        draft_logic(draft, readable, true);
     draft_tests(draft, readable);
     for (int i = 0; i < 2 && chance(generator, 22); i++) {
         const char *value = chance(generator, 80)   ? draft_expression(draft)

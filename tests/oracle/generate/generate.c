@@ -43,7 +43,8 @@ static Subject *any_stored(const Writer *writer) {
         char use[] = {' ', subject->name[0], '(', '\0'};
         char named_use[] = {' ', subject->name[0], '{', '\0'};
         for (size_t i = 0; i < writer->script.count && i < 40; i++)
-            if (strstr(writer->script.items[i], use) != NULL || strstr(writer->script.items[i], named_use) != NULL)
+            if (strstr(writer->script.items[i], use) != NULL ||
+                strstr(writer->script.items[i], named_use) != NULL)
                 return subject;
         if (chance(generator, 25)) return subject;
     }
@@ -258,7 +259,8 @@ static const char *schema_change(const Writer *writer) {
 /* Now and then with a write that needs the new columns. */
 static const char *alteration(const Writer *writer) {
     Generator *generator = writer->generator;
-    const char *change = layout_change(generator, chance(generator, 85) ? any_stored(writer) : any_derived(generator));
+    const char *change =
+        layout_change(generator, chance(generator, 85) ? any_stored(writer) : any_derived(generator));
     if (change == NULL) return plain_write(writer);
     return chance(generator, 80) ? change : FORMAT(generator, "%s\n%s", change, plain_write(writer));
 }
@@ -376,7 +378,8 @@ static void set_up(Writer *writer) {
     for (size_t i = 0; i < first.count; i++) add_step(writer, first.items[i]);
     Script schemas = layouts_set_up(generator);
     if (schemas.count > 0) add_step(writer, joined(generator, &schemas, "\n"));
-    for (unsigned i = VALUES; generator->has_decimals && i <= WEIGHTS; i++) add_step(writer, draft_schema(generator, &generator->subjects[i]));
+    for (unsigned i = VALUES; generator->has_decimals && i <= WEIGHTS; i++)
+        add_step(writer, draft_schema(generator, &generator->subjects[i]));
     Script stored = {0};
     APPEND(generator->region, stored, "type Small: int(range(0, 5))\n+strict(count: Small)");
     for (unsigned i = 0; i < generator->subject_count; i++) {

@@ -94,8 +94,8 @@ typedef struct {
     Subject subjects[SUBJECTS_MAX];
     unsigned subject_count;
     bool has_keys, has_leases;
-    bool has_logic; /* Bodies use `or`, `in`, `if`, `optional` and rows, and queries may have heads. */
-    bool has_names; /* Atoms name their columns, and relations are altered. */
+    bool has_logic;    /* Bodies use `or`, `in`, `if`, `optional` and rows, and queries may have heads. */
+    bool has_names;    /* Atoms name their columns, and relations are altered. */
     bool has_decimals; /* Values are numbers of several scales, and schemas have decimal columns. */
     unsigned names_made;
     bool is_numeric; /* All nodes and values are numbers or null, so that float columns take them. */
@@ -110,8 +110,8 @@ const char *one_of(Generator *generator, const char *choices);
 
 void choose_domains(Generator *generator);
 /* A text in which each @ and column letter has become a constant of that kind; @t is an ISO 8601 time,
- * @j JSON text, @p a prefix, and @l and @h a low and a high point. Filling one text twice gives two statements of one
- * shape. */
+ * @j JSON text, @p a prefix, and @l and @h a low and a high point. Filling one text twice gives two
+ * statements of one shape. */
 const char *fill_constants(Generator *generator, const char *text);
 
 /* Replaces each {phrase} of phrases.c, and leaves constants to be filled in. Atoms may read the first

@@ -7,11 +7,14 @@
 #define FORMAT(generator, ...) region_printf((generator)->region, __VA_ARGS__)
 
 static void insert_column(Layout *layout, unsigned position, LaidColumn column) {
-    memmove(&layout->columns[position + 1], &layout->columns[position], (layout->count++ - position) * sizeof column);
+    memmove(&layout->columns[position + 1], &layout->columns[position],
+            (layout->count++ - position) * sizeof column);
     layout->columns[position] = column;
 }
 
-static const char *new_name(Generator *generator) { return FORMAT(generator, "z%u", ++generator->names_made); }
+static const char *new_name(Generator *generator) {
+    return FORMAT(generator, "z%u", ++generator->names_made);
+}
 
 Script layouts_set_up(Generator *generator) {
     Script schemas = {0};
@@ -21,7 +24,8 @@ Script layouts_set_up(Generator *generator) {
         if (subject->columns[0] == '\0' || !chance(generator, is_stored ? 85 : 50)) continue;
         Text text = text_make(generator->region);
         for (int j = 0; subject->columns[j] != '\0'; j++) {
-            insert_column(&subject->layout, (unsigned)j, (LaidColumn){FORMAT(generator, "%c", 'a' + j), j, NULL});
+            insert_column(&subject->layout, (unsigned)j,
+                          (LaidColumn){FORMAT(generator, "%c", 'a' + j), j, NULL});
             text_add(&text, "%s%c: any", j > 0 ? ", " : "", 'a' + j);
         }
         APPEND(generator->region, schemas, FORMAT(generator, "+%s(%s)", subject->name, text.data));
@@ -36,15 +40,17 @@ Script layouts_set_up(Generator *generator) {
 static const char *add_column(Generator *generator, Subject *subject) {
     LaidColumn column = {new_name(generator), SPARE, one_of(generator, "null|null|1")};
     insert_column(&subject->layout, subject->layout.count, column);
-    return FORMAT(generator, ".rel alter %s add %s: int?%s", subject->name, column.name, column.usual[0] == '1' ? " = 1" : "");
+    return FORMAT(generator, ".rel alter %s add %s: int?%s", subject->name, column.name,
+                  column.usual[0] == '1' ? " = 1" : "");
 }
 
 /* First go the rows that could otherwise become equal to others. */
 static const char *drop_column(Generator *generator, Subject *subject, LaidColumn *column) {
     LaidColumn dropped = *column;
-    memmove(column, column + 1, (size_t)(&subject->layout.columns[--subject->layout.count] - column) * sizeof *column);
-    return FORMAT(generator, "-%s{%s: X} <- X != %s\n.rel alter %s drop %s", subject->name, dropped.name, dropped.usual,
-                  subject->name, dropped.name);
+    memmove(column, column + 1,
+            (size_t)(&subject->layout.columns[--subject->layout.count] - column) * sizeof *column);
+    return FORMAT(generator, "-%s{%s: X} <- X != %s\n.rel alter %s drop %s", subject->name, dropped.name,
+                  dropped.usual, subject->name, dropped.name);
 }
 
 const char *layout_change(Generator *generator, Subject *subject) {
@@ -54,9 +60,12 @@ const char *layout_change(Generator *generator, Subject *subject) {
     const char *name = column->name;
     unsigned dice = roll(generator, 100);
     if (dice < 15) {
-        const char *change = one_of(generator, "drop|drop|drop|add z0: int|add z0: int = 0.5|add a: any|drop z0|rename a b|add z0: Unknown");
+        const char *change = one_of(
+            generator,
+            "drop|drop|drop|add z0: int|add z0: int = 0.5|add a: any|drop z0|rename a b|add z0: Unknown");
         /* Its last line fails in any case, so the columns stay. */
-        return FORMAT(generator, ".rel alter %s %s %s\n-ghost", subject->name, change, strcmp(change, "drop") == 0 ? name : "");
+        return FORMAT(generator, ".rel alter %s %s %s\n-ghost", subject->name, change,
+                      strcmp(change, "drop") == 0 ? name : "");
     }
     if (dice < 35 || subject->family != FAMILY_STORED) {
         column->name = new_name(generator);
@@ -103,7 +112,8 @@ static void write_columns(const Layout *layout, Script types, Text *out) {
     text_add(out, ")");
 }
 
-static void write_terms(Generator *generator, const Layout *layout, Script terms, Use use, bool by_name, Text *out) {
+static void write_terms(Generator *generator, const Layout *layout, Script terms, Use use, bool by_name,
+                        Text *out) {
     unsigned first = by_name ? roll(generator, layout->count) : 0, written = 0;
     for (unsigned i = 0; i < layout->count; i++) {
         const LaidColumn *column = &layout->columns[(first + i) % layout->count];
@@ -120,7 +130,8 @@ static void write_terms(Generator *generator, const Layout *layout, Script terms
 }
 
 /* `*at` is at a round bracket. Terms that do not fit the relation stay as they are. */
-static void respell_terms(Generator *generator, const Subject *subject, const char **at, Use use, bool by_name, Text *out) {
+static void respell_terms(Generator *generator, const Subject *subject, const char **at, Use use,
+                          bool by_name, Text *out) {
     const char *start = *at;
     Script terms = read_items(generator->region, at);
     if (terms.count != strlen(subject->columns))
@@ -140,7 +151,8 @@ static void respell_atom(Generator *generator, const Subject *subject, const cha
     Script rows = read_items(generator->region, at);
     for (size_t i = 0; i < rows.count; i++) {
         text_add(out, i == 0 ? "[" : ", ");
-        respell_terms(generator, subject, &rows.items[i], use == AS_DELETE ? AS_WHOLE_ROW : use, by_name, out);
+        respell_terms(generator, subject, &rows.items[i], use == AS_DELETE ? AS_WHOLE_ROW : use, by_name,
+                      out);
     }
     text_add(out, "]");
 }
@@ -153,10 +165,13 @@ static bool find_use(const char *line, const char *name, const char *bracket, Us
     bool is_update = arrow != NULL && (starts(line, "insert ") || strstr(line, ", +") != NULL);
     bool deletes = name > line && name[-1] == '-';
     *out = AS_PATTERN;
-    if (line[0] == '?' || starts(line, ".subscribe") || starts(line, "require") || (arrow != NULL && name > arrow))
+    if (line[0] == '?' || starts(line, ".subscribe") || starts(line, "require") ||
+        (arrow != NULL && name > arrow))
         return true;
     if (arrow != NULL && !is_update) return deletes;
-    *out = islower(bracket[1]) && bracket[1 + strcspn(bracket + 1, ":,)(")] == ':' ? AS_SCHEMA : deletes ? AS_DELETE : AS_INSERT;
+    *out = islower(bracket[1]) && bracket[1 + strcspn(bracket + 1, ":,)(")] == ':' ? AS_SCHEMA
+           : deletes                                                               ? AS_DELETE
+                                                                                   : AS_INSERT;
     return line[0] != '.';
 }
 
@@ -167,8 +182,10 @@ static void respell_line(Generator *generator, const char *line, Text *out) {
         if (at == start) at = skip(at);
         text_add(out, "%.*s", (int)(at - start), start);
         Use use = AS_PATTERN;
-        EACH(subject, generator->subjects, *at == '(' || *at == '[' ? generator->subject_count : 0, const Subject)
-            if (subject->layout.count > 0 && bytes_equal(bytes_of(subject->name), (Bytes){start, (size_t)(at - start)}) &&
+        EACH(subject, generator->subjects, *at == '(' || *at == '[' ? generator->subject_count : 0,
+             const Subject)
+            if (subject->layout.count > 0 &&
+                bytes_equal(bytes_of(subject->name), (Bytes){start, (size_t)(at - start)}) &&
                 find_use(line, start, at, &use))
                 respell_atom(generator, subject, &at, use, out);
     }

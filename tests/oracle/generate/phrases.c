@@ -126,7 +126,8 @@ static const struct {
     {"unit", ALL, "\"minute\"|\"hour\"|\"day\"|\"week\"|\"month\"|\"quarter\"|\"year\""},
     {"instant", ALL, "#1|(sign(#1) * 1234567890123)|(to_int(#1) % 100 * 987654321)"},
     {"amount", ALL,
-     "to_decimal(#1)|to_decimal(#1) * 1.10|to_decimal(#1) / 3|round(to_decimal(#1), @i)|#1 + 0.10|#1 * (1 + 0.20)|"
+     "to_decimal(#1)|to_decimal(#1) * 1.10|to_decimal(#1) / 3|round(to_decimal(#1), @i)|#1 + 0.10|#1 * (1 + "
+     "0.20)|"
      "#1 % 0.40|coalesce(#1, 0.00)|max_val(#1, 1.50)|to_string(to_decimal(#1) - #2)|to_decimal(\"2.50\")"},
     {"value", ALL,
      "if({condition #1 #2}, #1, #2)|if({condition #1 #2}, @v, @n)|if({condition #1 #2}, #1 + 1, null)|"

@@ -12,10 +12,11 @@ static const struct {
     const char *columns, *base, *step;
 } FAMILIES[] = {
     [FAMILY_PLAIN] = {23, "n|nn|nn|nv|nv|nnv|nnn|v|", NULL, NULL},
-    [FAMILY_CLOSURE] = {20, "nn", "$(A, B) <- ~AB",
-                        "$(A, B) <- $(A, C), ~CB|$(A, B) <- ~AC, $(C, B)|$(A, B) <- $(A, C), $(C, B)|"
-                        "$(A, B) <- $(A, C), ~CB|$(A, B) <- ~AC, $(C, B)|$(A, B) <- $(B, A)|"
-                        "$(A, B) <- ~CA, $(C, D), ~DB|$(A, B) <- $(C, A), ~CB|$(A, B) <- (f(A, B) or $(A, C), ~CB)"},
+    [FAMILY_CLOSURE] =
+        {20, "nn", "$(A, B) <- ~AB",
+         "$(A, B) <- $(A, C), ~CB|$(A, B) <- ~AC, $(C, B)|$(A, B) <- $(A, C), $(C, B)|"
+         "$(A, B) <- $(A, C), ~CB|$(A, B) <- ~AC, $(C, B)|$(A, B) <- $(B, A)|"
+         "$(A, B) <- ~CA, $(C, D), ~DB|$(A, B) <- $(C, A), ~CB|$(A, B) <- (f(A, B) or $(A, C), ~CB)"},
     [FAMILY_MUTUAL] =
         {7, "nn", "$(A, B) <- ~AB",
          "$(A, B) <- &(A, C), ~CB|$(A, B) <- ~AC, &(C, B)|$(A, B) <- &(A, C), $(C, B)|$(A, B) <- &(B, A)"},
@@ -234,7 +235,8 @@ static const char *free_step(Generator *generator, const Subject *subject) {
 
 const char *choose_fold(Generator *generator) {
     if (generator->has_logic && chance(generator, 40))
-        return one_of(generator, "median<|median<|collect<|collect<|percentile<0, |percentile<33.4, |percentile<75, |percentile<100, ");
+        return one_of(generator, "median<|median<|collect<|collect<|percentile<0, |percentile<33.4, "
+                                 "|percentile<75, |percentile<100, ");
     return one_of(generator, "count<|count_distinct<|sum<|sum<|avg<|min<|max<");
 }
 
@@ -250,8 +252,7 @@ static const char *aggregate_head(Draft *draft, const Subject *subject) {
             text_add(&text, "count<_>");
         else
             text_add(&text, "%s%s%s>",
-                     chance(generator, 85) ? subject->folds[kind - subject->columns]
-                                           : choose_fold(generator),
+                     chance(generator, 85) ? subject->folds[kind - subject->columns] : choose_fold(generator),
                      strchr("-@", term[0]) != NULL ? " " : "", term);
     }
     return region_printf(generator->region, "%s(%s)", subject->name, text.data);
@@ -335,7 +336,10 @@ const char *draft_schema(Generator *generator, const Subject *subject) {
                             : !generator->is_numeric ? "any|any|any|any|any|any|any|any?|any?|float?"
                             : kind == 'v'            ? "float?|float?|float?|float|int?|any"
                                                      : "float|float?|int|any|any|any";
-        if (generator->has_decimals && chance(generator, kind == 'v' || kind == 'c' ? 85 : kind == 'x' && generator->point_kind <= POINTS_NUMBERS ? 40 : 12))
+        if (generator->has_decimals &&
+            chance(generator, kind == 'v' || kind == 'c'                               ? 85
+                              : kind == 'x' && generator->point_kind <= POINTS_NUMBERS ? 40
+                                                                                       : 12))
             types = kind == 'v' || kind == 'x' ? "decimal?|decimal?|decimal" : "decimal";
         text_add(&text, "%s%c: %s", i > 0 ? ", " : "", 'a' + i, one_of(generator, types));
     }

@@ -44,8 +44,7 @@ static const Tombstone *reshaped_tombstones(const Altering *altering, const Tomb
 
 static const Statement *reshaped_schema(const Altering *altering, const Statement *former, Column added) {
     Statement *schema = NEW(altering->region, Statement, 1);
-    *schema = (Statement){former->kind, .name = former->name,
-                          .arity = arity_after(altering),
+    *schema = (Statement){former->kind, .name = former->name, .arity = arity_after(altering),
                           .columns = reshaped(altering, former->columns, sizeof added, &added)};
     if (altering->command->alteration == ALTER_RENAME) schema->columns[altering->column].name = added.name;
     return schema;
@@ -82,11 +81,15 @@ static Status reshape(Context *context, World *world, unsigned relation, const A
     held->facts = reshaped_rows(altering, before.facts, value);
     held->departed = reshaped_rows(altering, before.departed, value);
     held->tombstones = reshaped_tombstones(altering, before.tombstones, value);
-    if (before.facts != NULL && scales_merge(context->region, held->facts, schema_types(context->region, held->schema))->count < before.facts->count) return ENTAIL_CONFLICT;
+    if (before.facts != NULL &&
+        scales_merge(context->region, held->facts, schema_types(context->region, held->schema))->count <
+            before.facts->count)
+        return ENTAIL_CONFLICT;
 
     Heading *heading = schema_heading(context, held->schema);
-    heading->origins = (const char **)reshaped(altering, (const void *)before.heading->origins, sizeof(char *),
-                                               (const void *)&heading->origins[heading->count - 1]);
+    heading->origins =
+        (const char **)reshaped(altering, (const void *)before.heading->origins, sizeof(char *),
+                                (const void *)&heading->origins[heading->count - 1]);
     heading->alterations = ++context->serial;
     held->heading = heading;
     return columns_rewrite_rules(context, world, relation, before.heading);

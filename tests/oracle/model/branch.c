@@ -32,13 +32,16 @@ bool term_has_value(const Term *term, const bool *bound) {
 }
 
 /* Where an int may meet an equal float, the variable has its value from the columns that are not known to
- * hold floats. If all are, it has it from the first that may hold ints. The first decimal column comes before all. */
+ * hold floats. If all are, it has it from the first that may hold ints. The first decimal column comes before
+ * all. */
 static bool gives_value(const Branch *branch, uint32_t position, uint32_t column, bool *given) {
     const Term *term = &branch->statement->body[position].atom.terms[column];
     if (term->kind != TERM_VARIABLE) return term->kind == TERM_WILDCARD;
-    Types here = typing_column(&branch->typing, position, column), all = branch->typing.variables[term->variable];
+    Types here = typing_column(&branch->typing, position, column),
+          all = branch->typing.variables[term->variable];
     if (!(all & MAY_DECIMAL) && (!(here & SAID_FLOAT) || !(all & MAY_INT))) return true;
-    bool gives = (all & MAY_DECIMAL ? here & MAY_DECIMAL : (all & SAID_FLOAT) && (here & MAY_INT)) && !given[term->variable];
+    bool gives = (all & MAY_DECIMAL ? here & MAY_DECIMAL : (all & SAID_FLOAT) && (here & MAY_INT)) &&
+                 !given[term->variable];
     given[term->variable] |= gives;
     return gives;
 }
@@ -170,8 +173,7 @@ Cell solution_value(Context *context, Solution solution, const Term *term) {
 
 bool solution_passes(Context *context, Solution solution, const Literal *test) {
     if (test->kind == LITERAL_COMPARISON)
-        return compute_test(context, test->left, test->comparison, test->right,
-                            solution_variables(solution));
+        return compute_test(context, test->left, test->comparison, test->right, solution_variables(solution));
     return cell_is_true(solution_value(context, solution, test->left)) == (test->kind == LITERAL_FILTER);
 }
 
@@ -186,7 +188,10 @@ static Solution so_far(const Search *search) { return (Solution){search->branch,
 static bool argument_matches(const Search *search, Cell cell, const Literal *literal, uint32_t column) {
     return takes_any(literal, column) ||
            cell_test(cell, COMPARE_EQUAL,
-                     solution_value_beside(search->context, so_far(search), &literal->atom.terms[column], typing_column(&search->branch->typing, (size_t)(literal - search->branch->statement->body), column)),
+                     solution_value_beside(search->context, so_far(search), &literal->atom.terms[column],
+                                           typing_column(&search->branch->typing,
+                                                         (size_t)(literal - search->branch->statement->body),
+                                                         column)),
                      branch_argument_mode(search->branch, literal, column));
 }
 
@@ -272,7 +277,7 @@ static void solve_from(const Search *search, size_t at) {
 }
 
 void branch_solve(Context *context, const Branch *branch, const RowSet *const *sets, SolutionFn *visit,
-                void *state) {
+                  void *state) {
     ASSERT(branch->safe);
     Search search = {context, branch, sets, NEW(context->region, Cell, branch->slot_count), visit, state};
     solve_from(&search, 0);

@@ -49,7 +49,8 @@ Cell cell_as_decimal(Cell cell) {
 
 Cell cell_trimmed(Cell cell) {
     Decimal decimal;
-    return cell.type == TYPE_DECIMAL && cell_to_exact(cell, &decimal) ? cell_decimal(exact_trimmed(decimal)) : cell;
+    return cell.type == TYPE_DECIMAL && cell_to_exact(cell, &decimal) ? cell_decimal(exact_trimmed(decimal))
+                                                                      : cell;
 }
 
 Cell cell_of_digits(Datum datum) {
@@ -138,7 +139,8 @@ int cell_order(Cell a, Cell b) {
 static bool equal(Cell a, Cell b, EqualityMode mode) {
     if (mode == BETWEEN_VARIABLES || !cell_is_number(a) || !cell_is_number(b)) return cell_identical(a, b);
     if (a.type == TYPE_INT && b.type == TYPE_INT) return a.integer == b.integer;
-    if (mode == WITH_LITERAL || a.type == TYPE_DECIMAL || b.type == TYPE_DECIMAL) return order_values(a, b) == 0;
+    if (mode == WITH_LITERAL || a.type == TYPE_DECIMAL || b.type == TYPE_DECIMAL)
+        return order_values(a, b) == 0;
     return fabs(cell_as_num(a) - cell_as_num(b)) < 1e-10;
 }
 
@@ -168,7 +170,8 @@ Cell cell_on_wire(Cell cell) {
     if (cell.type != TYPE_DECIMAL || !cell_to_exact(cell, &decimal))
         return cell.type == TYPE_FLOAT && !isfinite(cell.real) ? cell_null() : cell;
     Cell look = decimal.scale == 0 ? cell_int((int64_t)decimal.coefficient) : cell_float(cell_as_num(cell));
-    bool is_alike = decimal.scale == 1 ? cell_same(cell_as_decimal(look), cell) : cell_identical(cell_as_decimal(look), cell);
+    bool is_alike = decimal.scale == 1 ? cell_same(cell_as_decimal(look), cell)
+                                       : cell_identical(cell_as_decimal(look), cell);
     return is_alike ? look : cell;
 }
 

@@ -1,8 +1,7 @@
 /* The model's values: identity, order and the tests of language.md, section 4.
  *
- * Invariants  Two cells are identical exactly when their bytes are: strings, vectors and decimals are kept once each,
- *             for the life of the process, and there is one zero and no NaN.
- * Threads     One. */
+ * Invariants  Two cells are identical exactly when their bytes are: strings, vectors and decimals are kept
+ * once each, for the life of the process, and there is one zero and no NaN. Threads     One. */
 #pragma once
 
 #include "lang/ast.h"
@@ -27,7 +26,9 @@ Cell cell_of(Datum datum);
 /* A constant that meets a decimal: a number counts by its written digits. */
 Cell cell_of_digits(Datum datum);
 
-static inline bool cell_is_number(Cell cell) { return cell.type == TYPE_INT || cell.type == TYPE_FLOAT || cell.type == TYPE_DECIMAL; }
+static inline bool cell_is_number(Cell cell) {
+    return cell.type == TYPE_INT || cell.type == TYPE_FLOAT || cell.type == TYPE_DECIMAL;
+}
 static inline bool cell_is_true(Cell cell) { return cell.type == TYPE_BOOL && cell.integer != 0; }
 static inline bool cell_identical(Cell a, Cell b) { return a.type == b.type && a.integer == b.integer; }
 /* 0 for what is no number. */

@@ -74,25 +74,29 @@ static void delete_rows(Context *context, World *world, unsigned relation, const
 
 static RowList written_rows(Context *context, const Statement *schema, const Facts *facts) {
     Cell *cells = NEW(context->region, Cell, facts->row_count * facts->arity);
-    const Types *types = schema != NULL && schema->arity == facts->arity ? schema_types(context->region, schema) : NULL;
+    const Types *types =
+        schema != NULL && schema->arity == facts->arity ? schema_types(context->region, schema) : NULL;
     RowList rows = {0};
     for (size_t i = 0; i < facts->row_count * facts->arity; i++) {
         const Term *term = &(Term){TERM_CONSTANT, .constant = facts->values[i]};
         EACH_ITEM(computed, facts->computed, const ComputedValue)
             if (computed->index == i) term = &computed->term;
         Types column = types != NULL ? types[i % facts->arity] : 0;
-cells[i] = compute_beside(context, term, column, (Variables){.met = column});
+        cells[i] = compute_beside(context, term, column, (Variables){.met = column});
         if (i % facts->arity == 0) APPEND(context->region, rows, &cells[i]);
     }
     return rows;
 }
 
-/* Changes each row to the one that a write of it means. One to delete that is stored as it is written means itself. */
-static const RowSet *meant_rows(Region *region, const Relation *held, RowList *rows, uint32_t arity, bool inserts) {
+/* Changes each row to the one that a write of it means. One to delete that is stored as it is written means
+ * itself. */
+static const RowSet *meant_rows(Region *region, const Relation *held, RowList *rows, uint32_t arity,
+                                bool inserts) {
     RowSet *meant = rowset_new(region, arity);
     bool has_schema = held->schema != NULL && held->schema->arity == arity;
     for (size_t i = 0; i < rows->count; i++) {
-        if (has_schema && (inserts || held->facts == NULL || rowset_find(held->facts, rows->items[i]) == NO_ROW)) {
+        if (has_schema &&
+            (inserts || held->facts == NULL || rowset_find(held->facts, rows->items[i]) == NO_ROW)) {
             Cell *row = NEW(region, Cell, arity);
             for (uint32_t j = 0; j < arity; j++) row[j] = cell_in_column(held->schema, j, rows->items[i][j]);
             if (schema_has_decimals(held->schema)) scales_adopt(held, meant, row);
@@ -104,7 +108,8 @@ static const RowSet *meant_rows(Region *region, const Relation *held, RowList *r
 }
 
 /* Solutions have no order, so the outcome must be the same backward. */
-static const RowSet *meant_solutions(Context *context, const Relation *held, const RowSet *rows, bool inserts) {
+static const RowSet *meant_solutions(Context *context, const Relation *held, const RowSet *rows,
+                                     bool inserts) {
     RowList forward = {0}, backward = {0};
     for (size_t i = 0; i < rows->count; i++) {
         APPEND(context->region, forward, rowset_row(rows, i));
@@ -118,14 +123,16 @@ static const RowSet *meant_solutions(Context *context, const Relation *held, con
 
 static Status write_facts(Context *context, World *world, const Statement *statement, Effect *effect) {
     bool deletes = statement->kind == STATEMENT_DELETE;
-    if (deletes && statement->facts.uneven_row != 0) context_give_up(context, "a delete of rows of mixed arity");
+    if (deletes && statement->facts.uneven_row != 0)
+        context_give_up(context, "a delete of rows of mixed arity");
     if (statement->refusal != NULL || statement->facts.uneven_row != 0) return ENTAIL_VALIDATION;
     unsigned relation = context_relation(context, statement->name);
     const Relation *held = &world->relations[relation];
     RowList listed = written_rows(context, held->schema, &statement->facts);
     const RowSet *rows = meant_rows(context->region, held, &listed, statement->facts.arity, !deletes);
     if (!deletes)
-        return insert_rows(context, world, relation, rows, &listed, statement->kind == STATEMENT_SESSION_FACT, effect);
+        return insert_rows(context, world, relation, rows, &listed, statement->kind == STATEMENT_SESSION_FACT,
+                           effect);
     delete_rows(context, world, relation, rows, effect);
     return ENTAIL_OK;
 }
@@ -133,7 +140,7 @@ static Status write_facts(Context *context, World *world, const Statement *state
 typedef struct {
     Context *context;
     const Body *body;
-    RowSet **rows; /* For each target of an update, or for the head of a conditional delete. */
+    RowSet **rows;         /* For each target of an update, or for the head of a conditional delete. */
     const Types **columns; /* For each target: those of its schema, or NULL. */
     Cell row[ARITY_MAX];
     bool any;
@@ -153,7 +160,9 @@ static void collect_targets(void *state, Solution solution) {
     for (uint32_t i = 0; i < update->target_count; i++) {
         const Atom *atom = &update->targets[i].atom;
         for (uint32_t j = 0; j < atom->term_count; j++)
-            collecting->row[j] = solution_value_beside(collecting->context, solution, &atom->terms[j], collecting->columns[i] != NULL ? collecting->columns[i][j] : 0);
+            collecting->row[j] =
+                solution_value_beside(collecting->context, solution, &atom->terms[j],
+                                      collecting->columns[i] != NULL ? collecting->columns[i][j] : 0);
         rowset_add(collecting->rows[i], collecting->row);
     }
 }
@@ -172,13 +181,15 @@ static Status delete_if(Context *context, World *world, const Statement *stateme
 static Status update(Context *context, World *world, const Statement *statement, Effect *effect) {
     RowSet **rows = NEW(context->region, RowSet *, statement->target_count);
     Collecting collecting = {.context = context, .body = world_body(context, world, statement), .rows = rows};
-    if (!body_is_accepted(context, world, collecting.body) || !body_binds_targets(collecting.body)) return ENTAIL_VALIDATION;
+    if (!body_is_accepted(context, world, collecting.body) || !body_binds_targets(collecting.body))
+        return ENTAIL_VALIDATION;
     collecting.columns = NEW(context->region, const Types *, statement->target_count);
     for (uint32_t i = 0; i < statement->target_count; i++) {
         const Atom *atom = &statement->targets[i].atom;
         const Statement *schema = world->relations[context_relation(context, atom->relation)].schema;
         rows[i] = rowset_new(context->region, atom->term_count);
-        if (schema != NULL && schema->arity == atom->term_count) collecting.columns[i] = schema_types(context->region, schema);
+        if (schema != NULL && schema->arity == atom->term_count)
+            collecting.columns[i] = schema_types(context->region, schema);
     }
     world_evaluate(context, world, collecting.body->reads);
     body_solve(context, collecting.body, world->rows, collect_targets, &collecting);
@@ -319,7 +330,9 @@ void change_overlay(Context *context, World *world, const Statement *statement) 
         const Relation *held = &world->relations[relation];
         RowList listed = written_rows(context, held->schema, &statement->facts);
         const RowSet *rows = meant_rows(context->region, held, &listed, statement->facts.arity, true);
-        if (schema_has_decimals(held->schema) && rows->count > 0 && held->facts != NULL && held->facts->arity == rows->arity && rowset_without(context->region, rows, held->facts)->count == 0)
+        if (schema_has_decimals(held->schema) && rows->count > 0 && held->facts != NULL &&
+            held->facts->arity == rows->arity &&
+            rowset_without(context->region, rows, held->facts)->count == 0)
             context_give_up(context, "a session fact that equals a stored row with decimals");
         if (world_allows_arity(world, relation, rows->arity) &&
             schema_takes(world->relations[relation].schema, rows)) {

@@ -8,8 +8,8 @@ typedef struct {
     RelationSet dropped; /* What the negation guard must look at. */
 } Effect;
 
-/* A resolved statement that writes, `.rel drop`, `.clear prefix`, or a session's fact or rule. If it fails, the world
- * may be half changed: the caller goes back to a snapshot. */
+/* A resolved statement that writes, `.rel drop`, `.clear prefix`, or a session's fact or rule. If it fails,
+ * the world may be half changed: the caller goes back to a snapshot. */
 Status change_apply(Context *context, World *world, const Statement *statement, Effect *effect);
 /* Lays a session's fact or rule, which was accepted earlier, over a world that may have changed since. */
 void change_overlay(Context *context, World *world, const Statement *statement);

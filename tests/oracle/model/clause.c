@@ -85,7 +85,8 @@ Cell destination_cell(const Destination *destination, uint32_t column, Cell valu
     return destination->is_recursive ? cell_trimmed(value) : value;
 }
 
-Cell clause_value(Context *context, const Clause *clause, Solution solution, const Term *term, uint32_t column) {
+Cell clause_value(Context *context, const Clause *clause, Solution solution, const Term *term,
+                  uint32_t column) {
     const Destination *destination = &clause->destination;
     Cell value = solution_value_beside(context, solution, term, column_types_of(destination, column));
     if (value.type == TYPE_FLOAT && (column_types_of(destination, column) & MAY_DECIMAL) &&
@@ -100,7 +101,8 @@ typedef struct {
     Context *context;
     const Clause *clause;
     Cell *row;
-    /* The head's rows, with null for each aggregate and with decimals trimmed; and the solutions that give each. */
+    /* The head's rows, with null for each aggregate and with decimals trimmed; and the solutions that give
+     * each. */
     RowSet *keys;
     ARRAY(Solutions) groups;
     RowSet *seen; /* The identities of the clause's solutions, if it has `or`. */
@@ -111,12 +113,15 @@ static void take_solution(void *state, Solution solution) {
     Region *region = deriving->context->region;
     if (deriving->seen != NULL) {
         size_t count = deriving->seen->count;
-        if (rowset_add(deriving->seen, solution_identity(region, deriving->clause->body, solution)) < count) return;
+        if (rowset_add(deriving->seen, solution_identity(region, deriving->clause->body, solution)) < count)
+            return;
     }
     const Atom *head = &deriving->clause->statement->head;
     for (uint32_t i = 0, column = 0; i < head->term_count; column += term_columns(&head->terms[i++])) {
         const Term *term = &head->terms[i];
-        Cell value = term->kind == TERM_AGGREGATE ? cell_null() : clause_value(deriving->context, deriving->clause, solution, term, column);
+        Cell value = term->kind == TERM_AGGREGATE
+                         ? cell_null()
+                         : clause_value(deriving->context, deriving->clause, solution, term, column);
         deriving->row[i] = deriving->clause->aggregate != NULL ? cell_trimmed(value) : value;
     }
     size_t group = rowset_add(deriving->keys, deriving->row);
@@ -144,9 +149,13 @@ static Cell input_of(const Deriving *deriving, Solution solution, uint32_t colum
     if (counts_wildcard(term)) return cell_bool(true);
     if (kind == AGGREGATE_MIN || kind == AGGREGATE_MAX)
         return clause_value(deriving->context, deriving->clause, solution, term->operands, column);
-    Types met = kind == AGGREGATE_SUM || kind == AGGREGATE_AVG ? column_types_of(&deriving->clause->destination, column) : 0;
+    Types met = kind == AGGREGATE_SUM || kind == AGGREGATE_AVG
+                    ? column_types_of(&deriving->clause->destination, column)
+                    : 0;
     Cell value = solution_value_beside(deriving->context, solution, term->operands, met);
-    return (met | types_of_term(term->operands, solution.branch->typing.variables)) & MAY_DECIMAL ? cell_as_decimal(value) : value;
+    return (met | types_of_term(term->operands, solution.branch->typing.variables)) & MAY_DECIMAL
+               ? cell_as_decimal(value)
+               : value;
 }
 
 static void fold_group(Deriving *deriving, Solutions group, RowSet *out) {
@@ -159,7 +168,9 @@ static void fold_group(Deriving *deriving, Solutions group, RowSet *out) {
             continue;
         }
         for (size_t i = 0; i < group.count; i++) values[i] = input_of(deriving, group.items[i], column);
-        deriving->row[column] = destination_cell(&deriving->clause->destination, column, fold(deriving->context, term->aggregate, values, group.count));
+        deriving->row[column] =
+            destination_cell(&deriving->clause->destination, column,
+                             fold(deriving->context, term->aggregate, values, group.count));
     }
     rowset_add(out, deriving->row);
 }
@@ -172,7 +183,8 @@ typedef struct {
 static int order_by_variables(const Term *term, Pair pair) {
     if (term == NULL) return 0;
     if (is_variable(term))
-        return pair.in_solution[term->variable] ? cell_order(pair.a[term->variable], pair.b[term->variable]) : 0;
+        return pair.in_solution[term->variable] ? cell_order(pair.a[term->variable], pair.b[term->variable])
+                                                : 0;
     int order = 0;
     for (uint32_t i = 0; order == 0 && i < term->operand_count; i++)
         order = order_by_variables(&term->operands[i], pair);
@@ -182,20 +194,22 @@ static int order_by_variables(const Term *term, Pair pair) {
 /* One of the variables that a ranking lists, as its column stores it. */
 static Cell listed(const Clause *clause, const Cell *slots, uint32_t operand) {
     return destination_cell(&clause->destination, clause->aggregate_column + operand,
-                          slots[clause->aggregate->operands[operand].variable]);
+                            slots[clause->aggregate->operands[operand].variable]);
 }
 
 /* By score, and then by the variables of the body as they appear. */
 static int order_ranked(const void *first, const void *second, void *state) {
     const Clause *clause = ((const Deriving *)state)->clause;
-    Pair pair = {((const Solution *)first)->slots, ((const Solution *)second)->slots, clause->body->in_solution};
+    Pair pair = {((const Solution *)first)->slots, ((const Solution *)second)->slots,
+                 clause->body->in_solution};
     const Aggregate *ranking = &clause->aggregate->aggregate;
     int order = cell_order(listed(clause, pair.a, ranking->score), listed(clause, pair.b, ranking->score));
     if (ranking->descending) order = -order;
     for (uint32_t i = 0; order == 0 && i < clause->statement->body_count; i++) {
         const Literal *literal = &clause->statement->body[i];
         for (uint32_t j = 0; order == 0 && j < literal->atom.term_count; j++) {
-            const uint32_t *slots = clause->body->branches.count == 1 ? clause->body->branches.items[0]->atom_slots[i] : NULL;
+            const uint32_t *slots =
+                clause->body->branches.count == 1 ? clause->body->branches.items[0]->atom_slots[i] : NULL;
             if (slots != NULL) order = cell_order(pair.a[slots[j]], pair.b[slots[j]]);
             if (order == 0) order = order_by_variables(&literal->atom.terms[j], pair);
         }
@@ -243,7 +257,8 @@ void peers_derive(Context *context, Peers peers, const RowSet *const *sets, RowS
     for (size_t i = 0; i < peers.count; i++) {
         deriving.clause = peers.items[i];
         bool may_repeat = clause->aggregate != NULL && deriving.clause->body->branches.count > 1;
-        deriving.seen = may_repeat ? rowset_new(context->region, deriving.clause->statement->variable_count) : NULL;
+        deriving.seen =
+            may_repeat ? rowset_new(context->region, deriving.clause->statement->variable_count) : NULL;
         body_solve(context, deriving.clause->body, sets, take_solution, &deriving);
     }
     if (clause->aggregate == NULL) return;

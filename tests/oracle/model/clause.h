@@ -25,7 +25,8 @@ const Clause *clause_of(Context *context, const Body *body, const Destination *d
 /* The value as the column holds it. */
 Cell destination_cell(const Destination *destination, uint32_t column, Cell value);
 /* The same for the value of a term of the head. */
-Cell clause_value(Context *context, const Clause *clause, Solution solution, const Term *term, uint32_t column);
+Cell clause_value(Context *context, const Clause *clause, Solution solution, const Term *term,
+                  uint32_t column);
 
 /* Whether some aggregate of the head changes when a solution comes twice. */
 bool counts_repeats(const Statement *rule);

@@ -28,7 +28,8 @@ static Term new_variable(Region *region, Statement *statement, const char *name)
 typedef enum { IN_BODY, IN_INSERT, IN_DELETE } Use;
 
 /* An insert takes the columns that it leaves out from `replaced`, if that is not NULL. */
-static bool resolve_atom(Region *region, Statement *statement, const Heading *heading, Use use, const Atom *replaced, Atom *atom) {
+static bool resolve_atom(Region *region, Statement *statement, const Heading *heading, Use use,
+                         const Atom *replaced, Atom *atom) {
     if (heading == NULL) return false;
     Term *terms = NEW(region, Term, heading->count);
     NamedColumn *named = NEW(region, NamedColumn, atom->named_count);
@@ -61,7 +62,8 @@ static bool resolve_target(Region *region, Statement *update, const Heading *hea
         replaced = &other->atom;
         deletes++;
     }
-    if (!resolve_atom(region, update, heading, target->inserts ? IN_INSERT : IN_DELETE, replaced, atom)) return false;
+    if (!resolve_atom(region, update, heading, target->inserts ? IN_INSERT : IN_DELETE, replaced, atom))
+        return false;
     if (atom->named_count == atom->term_count) return true;
     /* A delete that leaves columns out has to find its rows. */
     if (!target->inserts) update->body[update->body_count++] = (Literal){LITERAL_ATOM, .atom = *atom};

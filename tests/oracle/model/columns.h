@@ -10,7 +10,8 @@ const Statement *columns_resolve(Context *context, const World *world, const Sta
 const Statement *columns_pin(Context *context, const World *world, const Statement *query);
 /* What a pinned query asks of the columns that there are now; NULL if it reads one that is gone. `*is_stale`
  * says that its text, asked afresh, might mean something else. */
-const Statement *columns_follow(Context *context, const World *world, const Statement *pinned, bool *is_stale);
+const Statement *columns_follow(Context *context, const World *world, const Statement *pinned,
+                                bool *is_stale);
 
 /* Whether a resolved rule names columns of a relation that has no schema, or other names, by now. */
 bool columns_have_changed(Context *context, const World *world, const Statement *rule);

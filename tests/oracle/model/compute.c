@@ -49,7 +49,8 @@ static Cell arithmetic(Arithmetic operation, Cell a, Cell b) {
 
 static Cell negated(Cell a) {
     Decimal exact;
-    if (a.type == TYPE_DECIMAL && cell_to_exact(a, &exact)) return cell_decimal((Decimal){-exact.coefficient, exact.scale});
+    if (a.type == TYPE_DECIMAL && cell_to_exact(a, &exact))
+        return cell_decimal((Decimal){-exact.coefficient, exact.scale});
     if (a.type == TYPE_INT) return whole(-(Int128)a.integer);
     return a.type == TYPE_FLOAT ? cell_float(-a.real) : cell_null();
 }
@@ -163,8 +164,8 @@ static Cell in_case(Context *context, Cell text, bool upper) {
 /* Of ASCII and a few letters, each of which may be one character or a letter and its accent. */
 static Cell normalized(Context *context, Cell text, bool keeps_accents) {
     static const char *const LETTERS[][3] = {
-        {"é", "e\u0301", "e"}, {"É", "E\u0301", "E"}, {"ê", "e\u0302", "e"},
-        {"å", "a\u030A", "a"}, {"Å", "A\u030A", "A"}, {"ø", "ø", "o"}, {"ß", "ß", "ss"},
+        {"é", "e\u0301", "e"}, {"É", "E\u0301", "E"}, {"ê", "e\u0302", "e"}, {"å", "a\u030A", "a"},
+        {"Å", "A\u030A", "A"}, {"ø", "ø", "o"},       {"ß", "ß", "ss"},
     };
     if (text.type != TYPE_STRING) return cell_null();
     Text out = text_make(context->region);
@@ -178,7 +179,8 @@ static Cell normalized(Context *context, Cell text, bool keeps_accents) {
             at += strlen(LETTERS[form / 2][form % 2]);
             continue;
         }
-        if (*at == '\0' || (unsigned char)*at >= 0x80) context_give_up(context, "the accents of this character");
+        if (*at == '\0' || (unsigned char)*at >= 0x80)
+            context_give_up(context, "the accents of this character");
         text_add(&out, "%c", *at++);
     }
     return cell_of(datum_string(bytes_of(out.data)));
@@ -242,10 +244,12 @@ static Types types_met(const Term *term, Types other, Variables variables) {
     Function function = term->kind == TERM_CALL ? term->function : FUNCTION_COUNT;
     bool picks = function == FUNCTION_IF || function == FUNCTION_COALESCE;
     if (function == FUNCTION_TO_DECIMAL) return MAY_DECIMAL;
-    if (term->kind == TERM_CALL && !picks && function != FUNCTION_DIV && function != FUNCTION_MIN_VAL && function != FUNCTION_MAX_VAL)
+    if (term->kind == TERM_CALL && !picks && function != FUNCTION_DIV && function != FUNCTION_MIN_VAL &&
+        function != FUNCTION_MAX_VAL)
         return 0;
     Types met = picks || is_literal_arithmetic(term) ? other : 0;
-    EACH(operand, term->operands, term->operand_count, const Term) met |= types_of_term(operand, variables.types);
+    EACH(operand, term->operands, term->operand_count, const Term)
+        met |= types_of_term(operand, variables.types);
     return met;
 }
 
@@ -253,7 +257,8 @@ static Cell operate(Context *context, const Term *term, Types met, Variables var
     Cell a = compute_beside(context, &term->operands[0], met, variables);
     Cell b = compute_beside(context, &term->operands[1], met, variables), result;
     if ((met & MAY_DECIMAL) && is_literal_arithmetic(term)) a = cell_as_decimal(a);
-    return decimals_operate(context, term->arithmetic, a, b, &result) ? result : arithmetic(term->arithmetic, a, b);
+    return decimals_operate(context, term->arithmetic, a, b, &result) ? result
+                                                                      : arithmetic(term->arithmetic, a, b);
 }
 
 static Cell call(Context *context, const Term *term, Types met, Variables variables) {
@@ -326,7 +331,8 @@ static Cell sort_value(Context *context, const Term *term, const Term *other, Va
 }
 
 int compute_order(Context *context, const Term *left, const Term *right, Variables variables) {
-    return cell_order(sort_value(context, left, right, variables), sort_value(context, right, left, variables));
+    return cell_order(sort_value(context, left, right, variables),
+                      sort_value(context, right, left, variables));
 }
 
 bool compute_test(Context *context, const Term *left, Comparison comparison, const Term *right,
@@ -339,7 +345,8 @@ bool compute_test(Context *context, const Term *left, Comparison comparison, con
     }
     Cell value = compute_beside(context, left, types_of_term(right, variables.types), variables);
     if (right->kind != TERM_ITEMS)
-        return cell_test(value, comparison, compute_beside(context, right, types_of_term(left, variables.types), variables),
+        return cell_test(value, comparison,
+                         compute_beside(context, right, types_of_term(left, variables.types), variables),
                          mode_between(left, right, variables.types));
     const RowSet *items = json_text_items(context, compute(context, right->operands, variables));
     bool is_among = false;
@@ -355,17 +362,23 @@ static uint32_t count_true(Context *context, const Term *term, Variables variabl
     return count;
 }
 
-Cell compute(Context *context, const Term *term, Variables variables) { return compute_beside(context, term, 0, variables); }
+Cell compute(Context *context, const Term *term, Variables variables) {
+    return compute_beside(context, term, 0, variables);
+}
 
 Cell compute_beside(Context *context, const Term *term, Types other, Variables variables) {
     switch (term->kind) {
     case TERM_CONSTANT:
-        return ((other | variables.met) & MAY_DECIMAL) && term->constant.type == TYPE_FLOAT ? cell_of_digits(term->constant) : cell_of(term->constant);
+        return ((other | variables.met) & MAY_DECIMAL) && term->constant.type == TYPE_FLOAT
+                   ? cell_of_digits(term->constant)
+                   : cell_of(term->constant);
     case TERM_ARITHMETIC: return operate(context, term, types_met(term, other, variables), variables);
-    case TERM_NEGATE: return negated(compute_beside(context, term->operands, types_met(term, other, variables), variables));
+    case TERM_NEGATE:
+        return negated(compute_beside(context, term->operands, types_met(term, other, variables), variables));
     case TERM_CALL: return call(context, term, types_met(term, other, variables), variables);
     case TERM_TEST:
-        return cell_bool(compute_test(context, &term->operands[0], term->comparison, &term->operands[1], variables));
+        return cell_bool(
+            compute_test(context, &term->operands[0], term->comparison, &term->operands[1], variables));
     case TERM_ALL: return cell_bool(count_true(context, term, variables) == term->operand_count);
     case TERM_ANY: return cell_bool(count_true(context, term, variables) > 0);
     default: ASSERT(term->kind != TERM_AGGREGATE); return variables.values[term->variable];

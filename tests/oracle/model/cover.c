@@ -84,7 +84,8 @@ static bool implies_at(Test narrow, int place, Test wide) {
 
 static bool bound_is_tighter(Test narrow, Test wide) {
     if (narrow.bound->kind != TERM_CONSTANT || wide.bound->kind != TERM_CONSTANT ||
-        narrow.comparison == COMPARE_NOT_EQUAL || datum_has_digits(narrow.bound->constant) || datum_has_digits(wide.bound->constant))
+        narrow.comparison == COMPARE_NOT_EQUAL || datum_has_digits(narrow.bound->constant) ||
+        datum_has_digits(wide.bound->constant))
         return false;
     Cell a = cell_of(narrow.bound->constant), b = cell_of(wide.bound->constant);
     bool at_most = cell_test(a, COMPARE_LESS_EQUAL, b, WITH_LITERAL);
@@ -142,7 +143,7 @@ static bool covers_all(Region *region, const Body *wide, const Body *narrow, boo
     EACH_BRANCH(part, narrow) {
         bool is_covered = false;
         EACH_BRANCH(other, wide)
-            is_covered = is_covered || covers(region, other->statement, part->statement, renames);
+        is_covered = is_covered || covers(region, other->statement, part->statement, renames);
         if (!is_covered) return false;
     }
     return true;

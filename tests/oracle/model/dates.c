@@ -23,11 +23,15 @@ static long offset_of(Context *context, const char *zone) {
 static Cell truncated(Context *context, const char *unit, LocalTime time) {
     struct tm *at = &time.fields;
     int *fields[] = {&at->tm_sec, &at->tm_min, &at->tm_hour};
-    size_t cleared = strcmp(unit, "second") == 0 ? 0
+    size_t cleared = strcmp(unit, "second") == 0   ? 0
                      : strcmp(unit, "minute") == 0 ? 1
-                     : strcmp(unit, "hour") == 0 ? 2 : 3;
+                     : strcmp(unit, "hour") == 0   ? 2
+                                                   : 3;
     for (size_t i = 0; i < cleared; i++) *fields[i] = 0;
-    int months = strcmp(unit, "month") == 0 ? 1 : strcmp(unit, "quarter") == 0 ? 3 : strcmp(unit, "year") == 0 ? 12 : 0;
+    int months = strcmp(unit, "month") == 0     ? 1
+                 : strcmp(unit, "quarter") == 0 ? 3
+                 : strcmp(unit, "year") == 0    ? 12
+                                                : 0;
     if (months > 0) {
         at->tm_mday = 1;
         at->tm_mon -= at->tm_mon % months;
@@ -41,8 +45,8 @@ static Cell truncated(Context *context, const char *unit, LocalTime time) {
 
 static Cell part_of(Context *context, const char *part, LocalTime time) {
     static const char *const FORMATS[][2] = {
-        {"minute", "%M"}, {"hour", "%H"},   {"day", "%d"},  {"month", "%m"}, {"year", "%Y"},
-        {"dow", "%w"},    {"isodow", "%u"}, {"doy", "%j"},  {"week", "%V"},  {"isoyear", "%G"},
+        {"minute", "%M"}, {"hour", "%H"},   {"day", "%d"}, {"month", "%m"}, {"year", "%Y"},
+        {"dow", "%w"},    {"isodow", "%u"}, {"doy", "%j"}, {"week", "%V"},  {"isoyear", "%G"},
     };
     if (strcmp(part, "millisecond") == 0) return cell_int(time.fields.tm_sec * 1000 + time.milliseconds);
     if (strcmp(part, "quarter") == 0) return cell_int(time.fields.tm_mon / 3 + 1);

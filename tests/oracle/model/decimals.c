@@ -9,9 +9,11 @@ static Cell result_of(Context *context, bool fits, Decimal result) {
 
 /* A float that is too large for a decimal makes the result a float. */
 static bool read_operands(Context *context, Cell a, Cell b, Decimal *x, Decimal *y) {
-    if ((a.type != TYPE_DECIMAL && b.type != TYPE_DECIMAL) || !cell_is_number(a) || !cell_is_number(b)) return false;
+    if ((a.type != TYPE_DECIMAL && b.type != TYPE_DECIMAL) || !cell_is_number(a) || !cell_is_number(b))
+        return false;
     if (cell_to_exact(a, x) && cell_to_exact(b, y)) return true;
-    if (fabs(cell_as_num(a.type == TYPE_FLOAT ? a : b)) < 1) context_give_up(context, "a tiny float beside a decimal");
+    if (fabs(cell_as_num(a.type == TYPE_FLOAT ? a : b)) < 1)
+        context_give_up(context, "a tiny float beside a decimal");
     return false;
 }
 
@@ -19,7 +21,8 @@ bool decimals_operate(Context *context, Arithmetic operation, Cell a, Cell b, Ce
     Decimal x, y, result = {0};
     if (!read_operands(context, a, b, &x, &y)) return false;
     *out = cell_null();
-    if ((operation == ARITHMETIC_DIVIDE || operation == ARITHMETIC_REMAINDER) && y.coefficient == 0) return true;
+    if ((operation == ARITHMETIC_DIVIDE || operation == ARITHMETIC_REMAINDER) && y.coefficient == 0)
+        return true;
     bool fits = exact_arithmetic(operation, x, y, &result);
     *out = result_of(context, fits, result);
     return true;
@@ -59,7 +62,8 @@ bool decimals_call(Context *context, Function function, const Cell *arguments, u
     case FUNCTION_TO_INT:
     case FUNCTION_ROUND:
         if (!read_operands(context, a, a, &x, &y)) return false;
-        *out = count == 1 ? whole_quotient(context, x, (Decimal){1, 0}, function) : with_places(context, x, arguments[1]);
+        *out = count == 1 ? whole_quotient(context, x, (Decimal){1, 0}, function)
+                          : with_places(context, x, arguments[1]);
         return true;
     case FUNCTION_DIV:
         if (!read_operands(context, a, arguments[1], &x, &y)) return false;

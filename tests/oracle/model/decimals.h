@@ -1,4 +1,5 @@
-/* Arithmetic and functions where a decimal takes part. Each is false if none does, and floats or ints will do. */
+/* Arithmetic and functions where a decimal takes part. Each is false if none does, and floats or ints will
+ * do. */
 #pragma once
 
 #include "model/cell.h"

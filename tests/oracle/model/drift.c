@@ -70,7 +70,8 @@ static Drift drift_of(const Recursion *recursion, const Term *term) {
     for (uint32_t i = 0; i < term->operand_count; i++) {
         Drift part = drift_of(recursion, &term->operands[i]);
         if (term->kind == TERM_CALL) part = through_call(recursion, term, i, part);
-        if (term->kind == TERM_ITEMS || term->kind == TERM_ROW || term->kind == TERM_TEST) part = any_way(part);
+        if (term->kind == TERM_ITEMS || term->kind == TERM_ROW || term->kind == TERM_TEST)
+            part = any_way(part);
         if (term->kind == TERM_NEGATE) part = opposite(part);
         if (term->kind == TERM_ARITHMETIC) {
             const Term *other = &term->operands[1 - i];
@@ -172,9 +173,8 @@ static bool branch_is_unsound(Recursion *recursion, unsigned relation, const Sta
 static bool member_is_unsound(Recursion *recursion, unsigned relation, bool *grew) {
     const Relation *member = &recursion->world->relations[relation];
     bool unsound = false;
-    for (size_t i = 0; i < member->clause_count; i++)
-        EACH_BRANCH(branch, member->clauses[i]->body)
-            unsound |= branch_is_unsound(recursion, relation, branch->statement, grew);
+    for (size_t i = 0; i < member->clause_count; i++) EACH_BRANCH(branch, member->clauses[i]->body)
+    unsound |= branch_is_unsound(recursion, relation, branch->statement, grew);
     return unsound;
 }
 

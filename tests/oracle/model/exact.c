@@ -11,7 +11,8 @@ static Wide size_of(Wide integer) { return integer < 0 ? -integer : integer; }
 static uint32_t greater(uint32_t a, uint32_t b) { return a > b ? a : b; }
 
 static bool fits(Decimal number) {
-    return number.scale <= DECIMAL_DIGITS_MAX && size_of(number.coefficient) < power_of_ten(DECIMAL_DIGITS_MAX);
+    return number.scale <= DECIMAL_DIGITS_MAX &&
+           size_of(number.coefficient) < power_of_ten(DECIMAL_DIGITS_MAX);
 }
 
 static bool add_zeros(Wide *integer, uint32_t count) {
@@ -33,7 +34,8 @@ bool exact_of_text(const char *text, Decimal *out) {
     }
     char *end = (char *)at;
     if (tolower((unsigned char)*at) == 'e') places -= strtol(at + 1, &end, 10);
-    if (*end != '\0' || labs(places) > DECIMAL_DIGITS_MAX || (places < 0 && !add_zeros(&digits, (uint32_t)-places)))
+    if (*end != '\0' || labs(places) > DECIMAL_DIGITS_MAX ||
+        (places < 0 && !add_zeros(&digits, (uint32_t)-places)))
         return false;
     *out = (Decimal){*text == '-' ? -digits : digits, places < 0 ? 0 : (uint32_t)places};
     return fits(*out);
@@ -86,8 +88,9 @@ bool exact_quotient(Decimal a, Decimal b, uint32_t places, Function rounding, De
     if (!add_zeros(shift > 0 ? &top : &bottom, (uint32_t)abs(shift))) return false;
     bool is_negative = (a.coefficient < 0) != (b.coefficient < 0);
     Wide rest = top % bottom;
-    bool goes_up = rounding == FUNCTION_ROUND ? rest >= bottom - rest
-                                              : rest > 0 && rounding == (is_negative ? FUNCTION_FLOOR : FUNCTION_CEIL);
+    bool goes_up = rounding == FUNCTION_ROUND
+                       ? rest >= bottom - rest
+                       : rest > 0 && rounding == (is_negative ? FUNCTION_FLOOR : FUNCTION_CEIL);
     *out = (Decimal){(is_negative ? -1 : 1) * (top / bottom + goes_up), places};
     return fits(*out);
 }
@@ -110,7 +113,8 @@ static uint32_t places_of_quotient(Decimal a, Decimal b) {
 }
 
 bool exact_arithmetic(Arithmetic operation, Decimal a, Decimal b, Decimal *out) {
-    if (operation == ARITHMETIC_DIVIDE) return exact_quotient(a, b, places_of_quotient(a, b), FUNCTION_ROUND, out);
+    if (operation == ARITHMETIC_DIVIDE)
+        return exact_quotient(a, b, places_of_quotient(a, b), FUNCTION_ROUND, out);
     if (operation == ARITHMETIC_MULTIPLY) {
         out->scale = a.scale + b.scale;
         return !__builtin_mul_overflow(a.coefficient, b.coefficient, &out->coefficient) && fits(*out);

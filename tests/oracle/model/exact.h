@@ -1,5 +1,5 @@
-/* Decimals, by 128-bit integers. Of value/decimal.h it uses only the struct. A function that returns a bool is
- * false if it cannot hold the number, or a step on the way to it. */
+/* Decimals, by 128-bit integers. Of value/decimal.h it uses only the struct. A function that returns a bool
+ * is false if it cannot hold the number, or a step on the way to it. */
 #pragma once
 
 #include "lang/function.h"

@@ -89,7 +89,8 @@ static Cell exact_sum_or_mean(Context *context, AggregateKind kind, const Cell *
     Cell sum = cell_decimal((Decimal){0});
     int64_t numbers = 0;
     EACH(value, values, count, const Cell) {
-        if (value->type == TYPE_FLOAT) context_give_up(context, "a sum of decimals and of a float that none can hold");
+        if (value->type == TYPE_FLOAT)
+            context_give_up(context, "a sum of decimals and of a float that none can hold");
         numbers += decimals_operate(context, ARITHMETIC_ADD, sum, *value, &sum);
     }
     if (kind == AGGREGATE_AVG) decimals_operate(context, ARITHMETIC_DIVIDE, sum, cell_int(numbers), &sum);
@@ -101,7 +102,9 @@ bool fold_prefers(AggregateKind kind, Cell a, Cell b) {
     return kind == AGGREGATE_MIN ? cell_order(a, b) < 0 : cell_order(a, b) > 0;
 }
 
-static int order_cells(const void *a, const void *b) { return cell_order(*(const Cell *)a, *(const Cell *)b); }
+static int order_cells(const void *a, const void *b) {
+    return cell_order(*(const Cell *)a, *(const Cell *)b);
+}
 
 /* The least of the sorted values that so many percent are at or below. */
 static Cell percentile(double percent, const Cell *values, size_t count) {

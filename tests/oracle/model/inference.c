@@ -49,7 +49,8 @@ static const Types *derived_types(Context *context, const World *world, unsigned
             const Statement *rule = branch->statement;
             if (waits_for_cycle(context, world, rule, world_cycle(world, relation))) continue;
             Typing typing = typing_of(context->region, rule, atoms_in(context, world, rule, true));
-            for (uint32_t j = 0; j < arity; j++) types[j] |= types_of_term(head_column(rule, j), typing.variables);
+            for (uint32_t j = 0; j < arity; j++)
+                types[j] |= types_of_term(head_column(rule, j), typing.variables);
             any = true;
         }
     }
@@ -77,7 +78,8 @@ static void infer_stratum(Context *context, World *world, RelationSet stratum) {
 static void keep_only_decimals(Context *context, World *world, unsigned relation) {
     if (world->types[relation] == NULL) return;
     size_t arity = (size_t)world_arity(world, relation);
-    Types *types = region_copy(context->region, world->types[relation], arity * sizeof *types, arity * sizeof *types);
+    Types *types =
+        region_copy(context->region, world->types[relation], arity * sizeof *types, arity * sizeof *types);
     EACH(column, types, arity, Types)
         if (*column & MAY_DECIMAL) *column &= ~(Types)(MAY_INT | FLOATS);
     world->types[relation] = types;
@@ -89,7 +91,8 @@ static void prepare_clauses(Context *context, World *world, unsigned relation) {
     for (size_t i = 0; i < held->clause_count; i++) {
         const Statement *rule = held->clauses[i]->statement;
         Destination destination = {held->schema, world->types[relation], world_cycle(world, relation) != 0};
-        clauses[i] = clause_of(context, body_typed(context, rule, atoms_in(context, world, rule, false)), &destination);
+        clauses[i] = clause_of(context, body_typed(context, rule, atoms_in(context, world, rule, false)),
+                               &destination);
     }
     held->clauses = clauses;
 }
@@ -101,8 +104,7 @@ void world_infer(Context *context, World *world, RelationSet wanted) {
         world_infer(context, world, world->depends[relation] & ~stratum);
         infer_stratum(context, world, stratum);
         for (RelationSet rest = stratum; rest != 0;) keep_only_decimals(context, world, relation_take(&rest));
-        for (RelationSet rest = stratum; rest != 0;)
-            prepare_clauses(context, world, relation_take(&rest));
+        for (RelationSet rest = stratum; rest != 0;) prepare_clauses(context, world, relation_take(&rest));
         if (context->unmodelled == NULL) world->inferred |= stratum;
     }
 }

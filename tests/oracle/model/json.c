@@ -58,9 +58,10 @@ Cell json_text_get(Context *context, Cell text, const Cell *steps, uint32_t coun
     const json_t *value = whole;
     EACH(step, steps, count, const Cell) {
         size_t from_end = step->integer < 0 ? json_array_size(value) : 0;
-        value = step->type == TYPE_STRING ? json_object_getn(value, step->content->data, step->content->length)
-                : step->type == TYPE_INT  ? json_array_get(value, from_end + (size_t)step->integer)
-                                          : NULL;
+        value = step->type == TYPE_STRING
+                    ? json_object_getn(value, step->content->data, step->content->length)
+                : step->type == TYPE_INT ? json_array_get(value, from_end + (size_t)step->integer)
+                                         : NULL;
     }
     Cell found = cell_of_part(context, text, value);
     json_decref(whole);
@@ -77,7 +78,8 @@ const RowSet *json_text_items(Context *context, Cell text) {
     EACH(item, all, count, const Cell) {
         bool is_first = true;
         EACH(other, all, count, const Cell)
-            is_first &= cell_order(*other, *item) >= 0 || !cell_test(*other, COMPARE_EQUAL, *item, WITH_LITERAL);
+            is_first &=
+                cell_order(*other, *item) >= 0 || !cell_test(*other, COMPARE_EQUAL, *item, WITH_LITERAL);
         if (is_first) rowset_add(items, item);
     }
     return items;
@@ -88,8 +90,8 @@ Cell json_text_of_list(Context *context, const Cell *values, size_t count) {
     text_add(&text, "[");
     for (size_t i = 0; i < count; i++) {
         Cell value = cell_on_wire(values[i]);
-        bool has_exponent =
-            value.type == TYPE_FLOAT && value.real != 0 && (fabs(value.real) < 1e-4 || fabs(value.real) >= 1e15);
+        bool has_exponent = value.type == TYPE_FLOAT && value.real != 0 &&
+                            (fabs(value.real) < 1e-4 || fabs(value.real) >= 1e15);
         if (has_exponent || value.type == TYPE_VECTOR || value.type == TYPE_QVECTOR)
             context_give_up(context, "the JSON of a vector, or of a very large or small float");
         if (i > 0) text_add(&text, ",");

@@ -103,8 +103,8 @@ static bool joins_nulls(const Branch *branch, uint32_t variable) {
 
 bool has_null_join(const Body *body) {
     EACH_BRANCH(branch, body)
-        for (uint32_t i = 0; i < body->statement->variable_count; i++)
-            if (joins_nulls(branch, i)) return true;
+    for (uint32_t i = 0; i < body->statement->variable_count; i++)
+        if (joins_nulls(branch, i)) return true;
     return false;
 }
 
@@ -117,15 +117,17 @@ static bool is_unfit(Types given, const Column *column) {
 
 bool head_is_unfit(const Body *body, const Statement *schema) {
     EACH_BRANCH(branch, body)
-        for (uint32_t i = 0; schema != NULL && i < schema->arity; i++)
-            if (is_unfit(types_of_term(head_column(body->statement, i), branch->typing.variables), &schema->columns[i]))
-                return true;
+    for (uint32_t i = 0; schema != NULL && i < schema->arity; i++)
+        if (is_unfit(types_of_term(head_column(body->statement, i), branch->typing.variables),
+                     &schema->columns[i]))
+            return true;
     return false;
 }
 
 static bool is_idle(Region *region, const Branch *branch) {
     EACH_LITERAL(literal, branch->statement)
-        if (!is_relational(literal) && literal->binds == BINDS_NEITHER && is_idle_test(branch, literal)) return true;
+        if (!is_relational(literal) && literal->binds == BINDS_NEITHER && is_idle_test(branch, literal))
+            return true;
     return has_idle_argument(region, branch);
 }
 
@@ -141,7 +143,8 @@ static bool has_idle_literal(Region *region, const Body *body) {
 
 bool has_misfit(Context *context, const World *world, const Body *body) {
     const Statement *statement = body->statement;
-    const Statement *schema =
-        statement_is_rule(statement) ? world->relations[context_relation(context, statement->name)].schema : NULL;
+    const Statement *schema = statement_is_rule(statement)
+                                  ? world->relations[context_relation(context, statement->name)].schema
+                                  : NULL;
     return has_idle_literal(context->region, body) || has_null_join(body) || head_is_unfit(body, schema);
 }

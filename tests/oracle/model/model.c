@@ -78,7 +78,8 @@ static bool outlives_alteration(Model *model, const Statement *data) {
 static World session_view(Model *model, const Statements *session) {
     World view = model->world;
     for (size_t i = 0; i < session->count; i++)
-        if (outlives_alteration(model, session->items[i])) context_give_up(&model->context, "session data of a relation that was altered");
+        if (outlives_alteration(model, session->items[i]))
+            context_give_up(&model->context, "session data of a relation that was altered");
     for (size_t i = 0; i < session->count; i++) change_overlay(&model->context, &view, session->items[i]);
     return view;
 }
@@ -206,8 +207,9 @@ static Status resolve(Model *model, Statement *statement) {
 
 static void run_in_order(Model *model, const Program *written, Outcome *outcome) {
     size_t size = written->count * sizeof(Statement);
-    const Program *program = &(Program){
-        .statements = region_copy(model->context.region, written->statements, size, size), .count = written->count};
+    const Program *program =
+        &(Program){.statements = region_copy(model->context.region, written->statements, size, size),
+                   .count = written->count};
     World *states = NEW(model->context.region, World, program->count + 1);
     Running running = {.session = model->session, .is_alone = program->count == 1};
     for (size_t i = 0; i < program->count && !(outcome->writes && outcome->failures.count > 0); i++) {

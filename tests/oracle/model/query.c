@@ -30,7 +30,8 @@ static uint32_t leading_columns(const Statement *query) {
 static uint32_t column_of(const Statement *query, uint32_t variable) {
     uint32_t leading = leading_columns(query);
     for (uint32_t i = 0; i < leading + query->arity; i++)
-        if (is_the_variable(i < leading ? &query->body->atom.terms[i] : head_column(query, i - leading), variable))
+        if (is_the_variable(i < leading ? &query->body->atom.terms[i] : head_column(query, i - leading),
+                            variable))
             return i;
     return NO_COLUMN;
 }
@@ -68,14 +69,18 @@ static bool is_safe(Context *context, const Body *body) {
     return true;
 }
 
-bool query_is_safe(Context *context, const Statement *query) { return is_safe(context, body_prepare(context, query)); }
+bool query_is_safe(Context *context, const Statement *query) {
+    return is_safe(context, body_prepare(context, query));
+}
 
 /* NULL if it is refused. */
 static const Body *accepted_body(Context *context, World *world, const Statement *written) {
     const Statement *query = columns_resolve(context, world, written);
     if (query == NULL) return NULL;
     const Body *body = world_body(context, world, query);
-    return is_safe(context, body) && body_is_accepted(context, world, body) && !has_slip(context, world, body) ? body : NULL;
+    return is_safe(context, body) && body_is_accepted(context, world, body) && !has_slip(context, world, body)
+               ? body
+               : NULL;
 }
 
 bool query_is_accepted(Context *context, World *world, const Statement *query) {
@@ -117,7 +122,8 @@ static void choose_columns(Answering *answering) {
     /* "As first written" can be read two ways for a variable that first stands in a negation, say. */
     for (size_t i = 1; i < answering->later.count; i++)
         if (answering->later.items[i - 1] > answering->later.items[i])
-            context_give_up(answering->context, "a column whose variable is first written where it makes none");
+            context_give_up(answering->context,
+                            "a column whose variable is first written where it makes none");
 }
 
 static void take_solution(void *state, Solution solution) {
@@ -125,7 +131,8 @@ static void take_solution(void *state, Solution solution) {
     uint32_t leading = leading_columns(answering->body->statement);
     for (uint32_t i = 0; i < leading + answering->later.count; i++)
         answering->row[i] =
-            solution.slots[i < leading ? solution.branch->atom_slots[0][i] : answering->later.items[i - leading]];
+            solution
+                .slots[i < leading ? solution.branch->atom_slots[0][i] : answering->later.items[i - leading]];
     rowset_add(answering->rows, answering->row);
 }
 
@@ -140,8 +147,9 @@ static void answer_by_variables(Answering *answering, const World *world) {
     answering->types = NEW(region, Types, arity + 1);
     uint32_t leading = leading_columns(query);
     EACH_BRANCH(branch, answering->body)
-        for (uint32_t i = 0; i < arity; i++)
-            answering->types[i] |= i < leading ? typing_column(&branch->typing, 0, i) : branch->typing.variables[answering->later.items[i - leading]];
+    for (uint32_t i = 0; i < arity; i++)
+        answering->types[i] |= i < leading ? typing_column(&branch->typing, 0, i)
+                                           : branch->typing.variables[answering->later.items[i - leading]];
     body_solve(answering->context, answering->body, world->rows, take_solution, answering);
 }
 
@@ -149,7 +157,8 @@ static void answer_by_head(Answering *answering, const World *world) {
     const Statement *query = answering->body->statement;
     answering->types = NEW(answering->context->region, Types, query->arity);
     EACH_BRANCH(branch, answering->body)
-        for (uint32_t i = 0; i < query->arity; i++) answering->types[i] |= types_of_term(head_column(query, i), branch->typing.variables);
+    for (uint32_t i = 0; i < query->arity; i++)
+        answering->types[i] |= types_of_term(head_column(query, i), branch->typing.variables);
     /* Without an aggregate, a column that may hold decimals keeps its other numbers as they are. */
     Destination destination = {.types = rule_aggregate(query) != NULL ? answering->types : NULL};
     const Clause *clause = clause_of(answering->context, answering->body, &destination);
@@ -191,7 +200,8 @@ const RowSet *query_rows(Context *context, World *world, const Statement *statem
     if (query == NULL || !world_evaluate(context, world, query->reads)) return NULL;
     Answering answering = {.context = context, .body = query};
     (statement->has_head ? answer_by_head : answer_by_variables)(&answering, world);
-    if (has_decimals(answering.types, answering.rows->arity)) answering.rows = scales_merge(context->region, answering.rows, answering.types);
+    if (has_decimals(answering.types, answering.rows->arity))
+        answering.rows = scales_merge(context->region, answering.rows, answering.types);
     return query->statement->paged || query_has_marks(query->statement) ? sorted_page(&answering)
                                                                         : answering.rows;
 }

@@ -22,7 +22,8 @@ static bool holds_rule(Region *region, const Relation *relation, const Body *rul
     return false;
 }
 
-/* A solution that two clauses share counts twice in a sum or a count, say. More solutions change a ranking. */
+/* A solution that two clauses share counts twice in a sum or a count, say. More solutions change a ranking.
+ */
 static bool clashes(Region *region, const Body *older, const Body *rule) {
     const Atom *head = &rule->statement->head;
     EACH(term, head->terms, head->term_count, const Term)
@@ -42,7 +43,8 @@ static bool rule_is_refused(const Review *review, const Statement *statement) {
     for (size_t i = 0; i < before->clause_count; i++) {
         const Body *older = before->clauses[i]->body;
         for (size_t j = 0; j < after->clause_count; j++)
-            if (after->clauses[j]->statement == older->statement && clashes(context->region, older, rule)) return true;
+            if (after->clauses[j]->statement == older->statement && clashes(context->region, older, rule))
+                return true;
     }
     return has_slip(context, review->last, world_body(context, review->last, statement));
 }
@@ -99,7 +101,8 @@ static bool delete_is_refused(const Review *review, size_t index) {
         for (size_t j = 0; j < facts->computed.count; j++)
             if (facts->computed.items[j].index == i)
                 written = types_of_term(&facts->computed.items[j].term, NULL);
-        if (!(written & ALL_TYPES & (held & (MAY_FLOAT | MAY_DECIMAL) ? held | MAY_NUMERIC : held))) return true;
+        if (!(written & ALL_TYPES & (held & (MAY_FLOAT | MAY_DECIMAL) ? held | MAY_NUMERIC : held)))
+            return true;
     }
     return false;
 }

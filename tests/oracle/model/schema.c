@@ -33,7 +33,9 @@ bool column_accepts(const Column *column, Cell cell) {
 bool schema_takes(const Statement *schema, const RowSet *rows) {
     for (size_t i = 0; rows != NULL && i < rows->count; i++)
         for (uint32_t column = 0; column < rows->arity; column++)
-            if (!column_accepts(schema != NULL ? &schema->columns[column] : &(Column){.type = COLUMN_ANY}, rowset_row(rows, i)[column])) return false;
+            if (!column_accepts(schema != NULL ? &schema->columns[column] : &(Column){.type = COLUMN_ANY},
+                                rowset_row(rows, i)[column]))
+                return false;
     return true;
 }
 
@@ -119,9 +121,11 @@ static Status set_schema(Context *context, World *world, unsigned relation, cons
     Relation *held = &world->relations[relation];
     Statement *schema = region_copy(context->region, written, sizeof *schema, sizeof *schema);
     schema->columns = NEW(context->region, Column, schema->arity);
-    for (uint32_t i = 0; i < schema->arity; i++) schema->columns[i] = schema_spell_out(world, &written->columns[i]);
+    for (uint32_t i = 0; i < schema->arity; i++)
+        schema->columns[i] = schema_spell_out(world, &written->columns[i]);
     if (held->expiry != 0 && !takes_times(&schema->columns[held->expiry - 1])) return ENTAIL_CONFLICT;
-    if (held->version != 0 && (held->tombstones != NULL || held->departed != NULL) && (schema_has_decimals(schema) || schema_has_decimals(held->schema)))
+    if (held->version != 0 && (held->tombstones != NULL || held->departed != NULL) &&
+        (schema_has_decimals(schema) || schema_has_decimals(held->schema)))
         context_give_up(context, "a new schema over tombstones that may hold decimals");
     held->schema = schema;
     held->written_schema = written;
@@ -155,15 +159,15 @@ static Status declare_type(Context *context, World *world, const Statement *stat
 static bool are_written_alike(const Statement *a, const Statement *b) {
     bool alike = a->arity == b->arity;
     for (uint32_t i = 0; alike && i < a->arity; i++)
-        alike = strcmp(a->columns[i].name, b->columns[i].name) == 0 && strcmp(a->columns[i].full_text, b->columns[i].full_text) == 0;
+        alike = strcmp(a->columns[i].name, b->columns[i].name) == 0 &&
+                strcmp(a->columns[i].full_text, b->columns[i].full_text) == 0;
     return alike;
 }
 
 Status schema_declare(Context *context, World *world, const Statement *statement) {
     if (statement->refusal != NULL) return ENTAIL_VALIDATION;
     for (const Column *column = statement->columns; column < statement->columns + statement->arity; column++)
-        if (!schema_knows_type(world, column))
-            return ENTAIL_VALIDATION;
+        if (!schema_knows_type(world, column)) return ENTAIL_VALIDATION;
     if (statement->kind == STATEMENT_TYPE) return declare_type(context, world, statement);
     unsigned relation = context_relation(context, statement->name);
     Relation *held = &world->relations[relation];

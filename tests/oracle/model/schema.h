@@ -13,7 +13,8 @@ Column schema_spell_out(const World *world, const Column *written);
 /* In which every column is new. */
 Heading *schema_heading(Context *context, const Statement *schema);
 
-/* `schema` may be NULL. Rows are as they would be stored, so a float column takes no int. Only a decimal column takes a decimal. */
+/* `schema` may be NULL. Rows are as they would be stored, so a float column takes no int. Only a decimal
+ * column takes a decimal. */
 bool schema_takes(const Statement *schema, const RowSet *rows);
 /* A schema or a type. Whether the stored rows fit is judged when the program ends. */
 Status schema_declare(Context *context, World *world, const Statement *statement);

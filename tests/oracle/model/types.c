@@ -2,13 +2,15 @@
 
 EqualityMode mode_against(const Term *term, Types column, const Types *variables) {
     if (term->kind == TERM_ARITHMETIC || term->kind == TERM_NEGATE) return WITH_ARITHMETIC;
-    return term->kind == TERM_VARIABLE && !meet_by_value(variables[term->variable], column) ? BETWEEN_VARIABLES
-                                                                                           : WITH_LITERAL;
+    return term->kind == TERM_VARIABLE && !meet_by_value(variables[term->variable], column)
+               ? BETWEEN_VARIABLES
+               : WITH_LITERAL;
 }
 
 /* Of the modes of its two sides, the later counts. */
 EqualityMode mode_between(const Term *left, const Term *right, const Types *variables) {
-    EqualityMode a = mode_against(left, right->kind == TERM_VARIABLE ? variables[right->variable] : 0, variables);
+    EqualityMode a =
+        mode_against(left, right->kind == TERM_VARIABLE ? variables[right->variable] : 0, variables);
     EqualityMode b = mode_against(right, 0, variables);
     return a > b ? a : b;
 }

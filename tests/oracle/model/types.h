@@ -34,7 +34,8 @@ static inline Types typing_column(const Typing *typing, size_t literal, uint32_t
 
 /* Whether an int on one side matches an equal float on the other. A decimal matches any equal number. */
 static inline bool meet_by_value(Types a, Types b) {
-    return ((a | b) & MAY_DECIMAL) || ((a & SAID_FLOAT) && (b & MAY_INT)) || ((b & SAID_FLOAT) && (a & MAY_INT));
+    return ((a | b) & MAY_DECIMAL) || ((a & SAID_FLOAT) && (b & MAY_INT)) ||
+           ((b & SAID_FLOAT) && (a & MAY_INT));
 }
 
 static inline bool is_the_variable(const Term *term, uint32_t variable) {

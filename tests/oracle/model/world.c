@@ -134,7 +134,8 @@ RowSet *world_held_facts(Region *region, const World *world, unsigned relation) 
     Destination destination = {NULL, world->types[relation], world_cycle(world, relation) != 0};
     Cell *row = NEW(region, Cell, rows->arity);
     for (size_t i = 0; facts != NULL && i < facts->count; i++) {
-        for (uint32_t j = 0; j < rows->arity; j++) row[j] = destination_cell(&destination, j, rowset_row(facts, i)[j]);
+        for (uint32_t j = 0; j < rows->arity; j++)
+            row[j] = destination_cell(&destination, j, rowset_row(facts, i)[j]);
         rowset_add(rows, row);
     }
     return rows;
@@ -149,7 +150,9 @@ static RowSet *derive_once(Context *context, const World *world, unsigned relati
         if (peers.count > 0 && peers.items[0] == held->clauses[i])
             peers_derive(context, peers, world->rows, rows);
     }
-    return has_decimals(world->types[relation], rows->arity) ? scales_merge(context->region, rows, world->types[relation]) : rows;
+    return has_decimals(world->types[relation], rows->arity)
+               ? scales_merge(context->region, rows, world->types[relation])
+               : rows;
 }
 
 /* Applies the clauses of these relations again and again, until nothing is added and nothing improves. */

@@ -20,7 +20,8 @@ typedef struct {
     const RowSet *facts;     /* NULL until it has had one. */
     const Statement *schema; /* With its named types spelt out. */
     const Statement *written_schema;
-    /* Of the schema. Its origins, and the number of its last alteration, are serial numbers of the context. */
+    /* Of the schema. Its origins, and the number of its last alteration, are serial numbers of the context.
+     */
     const Heading *heading;
     const Clause **clauses;
     size_t clause_count;

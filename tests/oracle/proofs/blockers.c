@@ -60,7 +60,8 @@ static const RowSet *rows_for(const Attempt *attempt, const Atom *atom) {
                : rowset_new(checker->context.region, atom->term_count);
 }
 
-/* Whether a row that looks like `seen` fits, whatever it has for the variables that an optional atom binds. */
+/* Whether a row that looks like `seen` fits, whatever it has for the variables that an optional atom binds.
+ */
 static bool has_match(const Attempt *attempt, const Literal *literal, const Cell *seen) {
     size_t count = attempt->rule->variable_count;
     Attempt open = *attempt;
@@ -86,12 +87,14 @@ static bool is_premise_of(const Attempt *attempt, const Literal *literal, const 
 
 /* The place of the first atom from `position` on that must have a row, or the body's end. */
 static uint32_t next_atom(const Statement *rule, uint32_t position) {
-    while (position < rule->body_count && (rule->body[position].kind != LITERAL_ATOM || rule->body[position].is_optional))
+    while (position < rule->body_count &&
+           (rule->body[position].kind != LITERAL_ATOM || rule->body[position].is_optional))
         position++;
     return position;
 }
 
-/* One that is shown as null may be an infinity, and a decimal may look like another number. Nothing can be computed from those. */
+/* One that is shown as null may be an infinity, and a decimal may look like another number. Nothing can be
+ * computed from those. */
 static bool take_bindings(Attempt *attempt) {
     Region *region = attempt->checker->context.region;
     const Statement *rule = attempt->rule;
@@ -106,7 +109,8 @@ static bool take_bindings(Attempt *attempt) {
         attempt->known[i] = value != NULL;
         if (value != NULL) attempt->slots[i] = cell_from_json(region, value);
         exact &= !json_is_null(value) && !(attempt->branch->typing.variables[i] & MAY_DECIMAL);
-        require(attempt->checker, value == NULL || attempt->branch->bound[i], attempt->node, "its bindings are of another branch");
+        require(attempt->checker, value == NULL || attempt->branch->bound[i], attempt->node,
+                "its bindings are of another branch");
     }
     return exact;
 }
@@ -136,9 +140,9 @@ static void check_premises(Attempt *attempt) {
         const json_t *premise = child_at(checker, attempt->node, i);
         Claim claim = claim_of(checker, premise);
         uint32_t plain = next_atom(rule, attempt->reached), position = 0;
-        while (position < rule->body_count &&
-               !((position == plain || rule->body[position].is_optional) && attempt->premises[position] == NULL &&
-                 is_premise_of(attempt, &rule->body[position], premise)))
+        while (position < rule->body_count && !((position == plain || rule->body[position].is_optional) &&
+                                                attempt->premises[position] == NULL &&
+                                                is_premise_of(attempt, &rule->body[position], premise)))
             position++;
         if (!require(checker, text_is(premise, "kind", "fact"), premise, "it is no premise") ||
             !require(checker, position < rule->body_count, premise, "the premise does not hold"))
@@ -146,7 +150,8 @@ static void check_premises(Attempt *attempt) {
         attempt->premises[position] = premise;
         if (position == plain) attempt->reached = plain + 1;
         bool stored = set_shows(checker->world.relations[claim.relation].facts, claim);
-        require(checker, text_is(premise, "source", stored ? "edb" : "derived"), premise, "its source is wrong");
+        require(checker, text_is(premise, "source", stored ? "edb" : "derived"), premise,
+                "its source is wrong");
     }
 }
 
@@ -175,7 +180,8 @@ static bool negation_fails(const Attempt *attempt, const Literal *literal, const
 
 /* Whether the text, up to its first value's end, is that value. */
 static bool spells(const Attempt *attempt, const char *text, Cell value) {
-    json_t *parsed = json_with_decimals(attempt->checker->context.region, bytes_of(text), JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK);
+    json_t *parsed = json_with_decimals(attempt->checker->context.region, bytes_of(text),
+                                        JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK);
     Cell seen = cell_from_json(attempt->checker->context.region, parsed);
     json_decref(parsed);
     return looks_like(&value, &seen, 1);
@@ -184,7 +190,8 @@ static bool spells(const Attempt *attempt, const char *text, Cell value) {
 /* An argument that is computed from a later atom's variables is tested after its own atom has matched. */
 static bool argument_fails(const Attempt *attempt, uint32_t position) {
     const json_t *premise = attempt->premises[position];
-    return premise != NULL && !fits(attempt, &attempt->rule->body[position], claim_of(attempt->checker, premise).row, true);
+    return premise != NULL &&
+           !fits(attempt, &attempt->rule->body[position], claim_of(attempt->checker, premise).row, true);
 }
 
 /* The row needs a value of an optional atom, which gives null if it has no match. */
@@ -206,8 +213,10 @@ static bool column_fails(const Attempt *attempt, const Literal *literal, const j
             !spells(attempt, left, value_of(attempt, a)) ||
             !spells(attempt, text_at(blocker, "rhs_value"), value_of(attempt, b)))
             continue;
-        int order = compute_order(&attempt->checker->context, a, b, solution_variables((Solution){attempt->branch, attempt->slots}));
-        if (memchr(symbol, order < 0 ? '<' : order > 0 ? '>' : '=', strnlen(symbol, strlen(" <="))) == NULL) return true;
+        int order = compute_order(&attempt->checker->context, a, b,
+                                  solution_variables((Solution){attempt->branch, attempt->slots}));
+        if (memchr(symbol, order < 0 ? '<' : order > 0 ? '>' : '=', strnlen(symbol, strlen(" <="))) == NULL)
+            return true;
     }
     return false;
 }
@@ -225,7 +234,8 @@ static bool membership_fails(const Attempt *attempt, const Literal *literal, con
 static bool test_fails(const Attempt *attempt, uint32_t position, const json_t *blocker) {
     const Literal *literal = &attempt->rule->body[position];
     if (literal->kind == LITERAL_ATOM)
-        return argument_fails(attempt, position) || (literal->is_optional && needs_value(attempt, literal, blocker));
+        return argument_fails(attempt, position) ||
+               (literal->is_optional && needs_value(attempt, literal, blocker));
     if (compares_rows(literal)) return column_fails(attempt, literal, blocker);
     if (literal_is_membership(literal)) return membership_fails(attempt, literal, blocker);
     if (literal->kind == LITERAL_NEGATION || !term_has_value(literal->left, attempt->known)) return false;
@@ -265,7 +275,8 @@ static const json_t *blocker_of(const json_t *node) {
 static uint32_t blocked_place(const Statement *rule, const json_t *blocker) {
     const json_t *index = json_object_get(blocker, "predicate_index");
     uint32_t position = 0;
-    while (position < rule->body_count && (index == NULL || rule->body[position].position != json_integer_value(index)))
+    while (position < rule->body_count &&
+           (index == NULL || rule->body[position].position != json_integer_value(index)))
         position++;
     return position;
 }
@@ -274,14 +285,14 @@ static void check_body_blocker(const Attempt *attempt, const json_t *blocked) {
     Checker *checker = attempt->checker;
     const json_t *blocker = blocker_of(blocked);
     uint32_t position = blocked_place(attempt->rule, blocker);
-    if (!require(checker, position < attempt->rule->body_count, blocked, "it names no part of the body")) return;
+    if (!require(checker, position < attempt->rule->body_count, blocked, "it names no part of the body"))
+        return;
     const Literal *literal = &attempt->rule->body[position];
     bool holds = false;
     if (text_is(blocker, "type", "body_atom_failed"))
         holds = atom_fails(attempt, literal) && position == next_atom(attempt->rule, attempt->reached);
     if (text_is(blocker, "type", "negation_succeeded")) holds = negation_fails(attempt, literal, blocker);
-    if (text_is(blocker, "type", "comparison_failed"))
-        holds = test_fails(attempt, position, blocker);
+    if (text_is(blocker, "type", "comparison_failed")) holds = test_fails(attempt, position, blocker);
     require(checker, holds, blocked, "the blocker is not true");
     require(checker, aims_at_row(attempt, attempt->slots, attempt->known), attempt->node,
             "its bindings are of another row");
@@ -292,7 +303,8 @@ static bool body_holds(const Attempt *attempt) {
     Solutions solutions = solutions_in(attempt->checker, attempt->clause->body, attempt->checker->world.rows);
     for (size_t i = 0; i < solutions.count; i++) {
         Solution solution = solutions.items[i];
-        bool same = solution.branch == attempt->branch && aims_at_row(attempt, solution.slots, solution.branch->bound);
+        bool same = solution.branch == attempt->branch &&
+                    aims_at_row(attempt, solution.slots, solution.branch->bound);
         for (uint32_t j = 0; same && j < attempt->rule->variable_count; j++)
             same = !attempt->known[j] || cell_identical(attempt->slots[j], solution.slots[j]);
         if (same) return true;
@@ -358,14 +370,18 @@ static void check_attempt(Attempt attempt) {
     if (blocker == NULL)
         check_body_blocker(&attempt, child_at(checker, attempt.node, attempt.premise_count));
     else
-        require(checker, text_is(blocker, "type", "head_unification_failed") && head_fails(&attempt, text_at(blocker, "reason")),
+        require(checker,
+                text_is(blocker, "type", "head_unification_failed") &&
+                    head_fails(&attempt, text_at(blocker, "reason")),
                 attempt.node, "the blocker is not true");
 }
 
 /* The node must be true of some branch. It flags those that its blocker may stand for. */
-static void check_clause(Checker *checker, const json_t *node, const Clause *clause, Claim missing, bool *is_blocked) {
+static void check_clause(Checker *checker, const json_t *node, const Clause *clause, Claim missing,
+                         bool *is_blocked) {
     bool in_head = blocker_of(node) != NULL;
-    if (!require(checker, text_is(node, "kind", "why_not") && (in_head || child_count(node) > 0), node, "it has no blocker"))
+    if (!require(checker, text_is(node, "kind", "why_not") && (in_head || child_count(node) > 0), node,
+                 "it has no blocker"))
         return;
     const json_t *last = in_head ? NULL : blocker_of(child_at(checker, node, child_count(node) - 1));
     const Judgement before = checker->judgement;
@@ -388,9 +404,13 @@ void check_absence(Checker *checker, const json_t *root) {
         const Clause *clause = relation->clauses[i];
         size_t first = next, branches = clause->body->branches.count;
         bool *is_blocked = NEW(checker->context.region, bool, branches);
-        for (; names_clause(child_at(checker, root, next), clause) && (next == first || has_choices(clause->statement)); next++)
-            if (checker->judgement.fault == NULL) check_clause(checker, child_at(checker, root, next), clause, missing, is_blocked);
-        require(checker, memchr(is_blocked, false, branches) == NULL, root, "a clause, or a branch of one, has no blocker");
+        for (; names_clause(child_at(checker, root, next), clause) &&
+               (next == first || has_choices(clause->statement));
+             next++)
+            if (checker->judgement.fault == NULL)
+                check_clause(checker, child_at(checker, root, next), clause, missing, is_blocked);
+        require(checker, memchr(is_blocked, false, branches) == NULL, root,
+                "a clause, or a branch of one, has no blocker");
     }
     require(checker, next == child_count(root), root, "it has a child of no clause");
 }

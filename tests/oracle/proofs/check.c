@@ -56,7 +56,9 @@ bool set_shows(const RowSet *set, Claim claim) {
 
 bool is_stored(Checker *checker, Claim claim) {
     const RowSet *facts = checker->world.relations[claim.relation].facts;
-    return set_shows(facts, claim) || (facts != NULL && set_shows(world_held_facts(checker->context.region, &checker->world, claim.relation), claim));
+    return set_shows(facts, claim) ||
+           (facts != NULL &&
+            set_shows(world_held_facts(checker->context.region, &checker->world, claim.relation), claim));
 }
 
 bool names_clause(const json_t *node, const Clause *clause) {
@@ -72,7 +74,8 @@ bool names_clause(const json_t *node, const Clause *clause) {
 bool names_columns(Checker *checker, const json_t *node, const Atom *atom) {
     const json_t *names = json_object_get(node, "columns");
     if (atom->named == NULL) return true;
-    const Heading *heading = checker->world.relations[context_relation(&checker->context, atom->relation)].heading;
+    const Heading *heading =
+        checker->world.relations[context_relation(&checker->context, atom->relation)].heading;
     bool same = json_array_size(names) == heading->count;
     for (uint32_t i = 0; same && i < heading->count; i++) {
         const char *name = json_string_value(json_array_get(names, i));
@@ -106,7 +109,10 @@ Solutions solutions_in(Checker *checker, const Body *body, const RowSet *const *
 
 static bool answers(const Atom *asked, const Cell *row) {
     for (uint32_t i = 0; i < asked->term_count; i++)
-        if (!cell_test(row[i], COMPARE_EQUAL, (row[i].type == TYPE_DECIMAL ? cell_of_digits : cell_of)(asked->terms[i].constant), WITH_LITERAL)) return false;
+        if (!cell_test(row[i], COMPARE_EQUAL,
+                       (row[i].type == TYPE_DECIMAL ? cell_of_digits : cell_of)(asked->terms[i].constant),
+                       WITH_LITERAL))
+            return false;
     return true;
 }
 
@@ -128,7 +134,8 @@ static void check_why_not(Checker *checker, const json_t *root, const Atom *aske
 }
 
 /* `first` is the atom whose rows the roots are. */
-static void check_trees(Checker *checker, const Statement *command, const Atom *first, const RowSet *rows, const json_t *trees) {
+static void check_trees(Checker *checker, const Statement *command, const Atom *first, const RowSet *rows,
+                        const json_t *trees) {
     unsigned relation = context_relation(&checker->context, first->relation);
     uint32_t width = first == &command->inner->head ? command->inner->arity : first->term_count;
     size_t count = command->proof == PROOF_WHY_NOT ? 1 : rows->count;
@@ -159,7 +166,8 @@ static void define_answer(Checker *checker, const Statement *query) {
     unsigned relation = context_relation(context, rule->name);
     Relation *held = &checker->world.relations[relation];
     *held = (Relation){.clauses = NEW(context->region, const Clause *, 1), .clause_count = 1};
-    held->clauses[0] = clause_of(context, body_prepare(context, columns_resolve(context, &checker->world, rule)), NULL);
+    held->clauses[0] =
+        clause_of(context, body_prepare(context, columns_resolve(context, &checker->world, rule)), NULL);
     world_rules_changed(&checker->world, relation);
 }
 

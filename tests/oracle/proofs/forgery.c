@@ -20,10 +20,10 @@ static const char SETUP[] = "+edge[(1, 2), (2, 3), (3, 4), (1, 5), (7, 7)]\n"
                             "+rate[(3), (7)]\n"
                             "+idle(X) <- rate(X), !shut(X, _)\n"
                             "+rated(Y) <- rate(X), !shut(X, _), edge(X, Y), Y > 5\n"
-        "+either(X) <- edge(X, Y), (Y > 4 or shut(Y, _))\n"
-        "+tally(count<X>) <- edge(X, Y), (Y > 3 or X = 1)\n"
-        "+sign(Y, Why) <- edge(_, Y), optional shut(Y, Why)\n"
-        "+listed(X) <- rate{of: X}, X in (3, 4)";
+                            "+either(X) <- edge(X, Y), (Y > 4 or shut(Y, _))\n"
+                            "+tally(count<X>) <- edge(X, Y), (Y > 3 or X = 1)\n"
+                            "+sign(Y, Why) <- edge(_, Y), optional shut(Y, Why)\n"
+                            "+listed(X) <- rate{of: X}, X in (3, 4)";
 
 enum { EDITS_MAX = 3 };
 

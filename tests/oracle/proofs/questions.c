@@ -130,7 +130,8 @@ void questions_ask(Verdict *verdict, Session *session, uint64_t dice) {
     const Watch *watch =
         history->watches.count > 0 ? &history->watches.items[pick(&asker, history->watches.count)] : NULL;
     bool watched = watch != NULL && watch_is_open(watch, verdict->step) &&
- !history->steps.items[verdict->step].expected[watch->first].is_stale && pick(&asker, 3) == 0;
+                   !history->steps.items[verdict->step].expected[watch->first].is_stale &&
+                   pick(&asker, 3) == 0;
     if (watched)
         ask_alone(&asker, session,
                   (Statement){.kind = COMMAND_PROOF,

@@ -22,7 +22,8 @@ static size_t atom_count(const Statement *rule) {
 }
 
 /* An optional atom that has no match is shown as a negation. */
-static bool is_premise(Checker *checker, Solution solution, uint32_t position, const json_t *child, Claim claim) {
+static bool is_premise(Checker *checker, Solution solution, uint32_t position, const json_t *child,
+                       Claim claim) {
     const Literal *literal = &solution.branch->statement->body[position];
     bool has_row = solution_has_row(solution, position);
     if (strcmp(checker->context.names[claim.relation], literal->atom.relation) != 0 ||
@@ -32,7 +33,8 @@ static bool is_premise(Checker *checker, Solution solution, uint32_t position, c
     for (uint32_t i = 0; i < literal->atom.term_count; i++) {
         if (!has_row && takes_any(literal, i)) continue;
         Cell value = has_row ? solution.slots[solution.branch->atom_slots[position][i]]
-                             : solution_value_beside(&checker->context, solution, &literal->atom.terms[i], typing_column(&solution.branch->typing, position, i));
+                             : solution_value_beside(&checker->context, solution, &literal->atom.terms[i],
+                                                     typing_column(&solution.branch->typing, position, i));
         if (count == claim.arity || !shows(value, claim.row[count++])) return false;
     }
     return count == claim.arity;
@@ -52,8 +54,7 @@ static bool has_premises(Checker *checker, const Inference *step, size_t first, 
     if (first + atom_count(rule) > child_count(step->node)) return false;
     for (uint32_t i = 0; i < rule->body_count; i++) {
         if (!is_relational(&rule->body[i])) continue;
-        if (!is_premise(checker, solution, i, child_at(checker, step->node, first),
-                        step->premises[first]))
+        if (!is_premise(checker, solution, i, child_at(checker, step->node, first), step->premises[first]))
             return false;
         first++;
     }
@@ -68,9 +69,12 @@ static bool gives_head(Checker *checker, const Inference *step, Solution solutio
         bool aggregates = term->kind == TERM_AGGREGATE;
         for (uint32_t i = 0; i < term_columns(term); i++, seen++) {
             if (aggregates && folds && !aggregate_is_ranking(term->aggregate.kind)) continue;
-            Cell value = clause_value(&checker->context, step->clause, solution, aggregates ? &term->operands[i] : term, (uint32_t)(seen - step->claim.row));
+            Cell value =
+                clause_value(&checker->context, step->clause, solution,
+                             aggregates ? &term->operands[i] : term, (uint32_t)(seen - step->claim.row));
             /* The solutions of a group may have its key with any scale. */
-            bool is_equal = folds && value.type == TYPE_DECIMAL && cell_test(value, COMPARE_EQUAL, *seen, WITH_LITERAL);
+            bool is_equal =
+                folds && value.type == TYPE_DECIMAL && cell_test(value, COMPARE_EQUAL, *seen, WITH_LITERAL);
             if (!is_equal && !shows(value, *seen)) return false;
         }
     }
@@ -127,7 +131,8 @@ static Solutions solutions_for(Checker *checker, const Inference *step) {
 }
 
 static void check_rule(Checker *checker, const Inference *step) {
-    if (!require(checker, step->clause->aggregate == NULL || keeps_best(&checker->world, step->claim.relation),
+    if (!require(checker,
+                 step->clause->aggregate == NULL || keeps_best(&checker->world, step->claim.relation),
                  step->node, "its clause aggregates"))
         return;
     Solutions solutions = solutions_for(checker, step);
@@ -178,8 +183,10 @@ static bool is_input(Member member, const Cell *seen, size_t count) {
     const Branch *branch = member.solution.branch;
     size_t at = 0;
     for (uint32_t i = 0; i < branch->statement->body_count; i++)
-        for (uint32_t j = 0; solution_has_row(member.solution, i) && j < branch->statement->body[i].atom.term_count; j++)
-            if (at == count || !shows(member.solution.slots[branch->atom_slots[i][j]], seen[at++])) return false;
+        for (uint32_t j = 0;
+             solution_has_row(member.solution, i) && j < branch->statement->body[i].atom.term_count; j++)
+            if (at == count || !shows(member.solution.slots[branch->atom_slots[i][j]], seen[at++]))
+                return false;
     return at == count;
 }
 
@@ -194,9 +201,10 @@ static Group group_of(Checker *checker, Inference step, Peers peers) {
         size_t first = group.input_count;
         EACH(solution, all.items, all.count, const Solution) {
             if (!gives_head(checker, &step, *solution, true)) continue;
-            size_t input = lists_variables(step.clause)
-                               ? first + rowset_add(identities, solution_identity(region, step.clause->body, *solution))
-                               : group.input_count;
+            size_t input =
+                lists_variables(step.clause)
+                    ? first + rowset_add(identities, solution_identity(region, step.clause->body, *solution))
+                    : group.input_count;
             group.input_count += input == group.input_count;
             APPEND(region, group.members, (Member){step.clause, *solution, input});
         }
@@ -212,8 +220,8 @@ typedef struct {
     bool *used; /* For each input of the group. */
 } Listing;
 
-/* Each listed input from the nth on must be another of the group's, and the first one of the node's own clause.
- * Samples have children too, from `child` on. Those of one branch may begin like those of another. */
+/* Each listed input from the nth on must be another of the group's, and the first one of the node's own
+ * clause. Samples have children too, from `child` on. Those of one branch may begin like those of another. */
 static bool inputs_fit(Checker *checker, const Listing *listing, size_t nth, size_t child) {
     const Inference *step = listing->step;
     const json_t *input = json_array_get(listing->inputs, nth);
@@ -226,15 +234,18 @@ static bool inputs_fit(Checker *checker, const Listing *listing, size_t nth, siz
             (listing->are_samples && !has_premises(checker, step, child, member->solution)))
             continue;
         listing->used[member->input] = true;
-        if (inputs_fit(checker, listing, nth + 1, child + atom_count(member->solution.branch->statement))) return true;
+        if (inputs_fit(checker, listing, nth + 1, child + atom_count(member->solution.branch->statement)))
+            return true;
         if (!listing->are_samples) return false;
         listing->used[member->input] = false;
     }
     return false;
 }
 
-static void check_inputs(Checker *checker, const Inference *step, Group group, const json_t *inputs, bool are_samples) {
-    Listing listing = {step, group, inputs, are_samples, NEW(checker->context.region, bool, group.input_count)};
+static void check_inputs(Checker *checker, const Inference *step, Group group, const json_t *inputs,
+                         bool are_samples) {
+    Listing listing = {step, group, inputs, are_samples,
+                       NEW(checker->context.region, bool, group.input_count)};
     require(checker, inputs_fit(checker, &listing, 0, 0), step->node,
             "an input is none of the group's, or the children are not those of the inputs");
 }
@@ -272,8 +283,9 @@ static void check_aggregate(Checker *checker, const Inference *step) {
     uint32_t column =
         clause->aggregate_column + (aggregate_is_ranking(aggregate->kind) ? aggregate->score : 0);
     Cell result = cell_from_json(checker->context.region, json_object_get(fold, "result"));
-    if (!require(checker, count > 0 && (may_be_several ? count <= group.input_count : count == group.input_count), node,
-                 "it miscounts its inputs") ||
+    if (!require(checker,
+                 count > 0 && (may_be_several ? count <= group.input_count : count == group.input_count),
+                 node, "it miscounts its inputs") ||
         !require(checker,
                  text_is(fold, "fn", aggregate_name(aggregate->kind)) &&
                      shows(step->claim.row[column], result),
@@ -314,10 +326,8 @@ static void check_node(Checker *checker, const json_t *node, size_t depth) {
         require(checker, depth < DEPTH_LIMIT, node, "it lies too deep");
         check_inference(checker, node, claim);
     } else if (text_is(node, "kind", "fact")) {
-        require(checker,
-                text_is(node, "source", "edb") &&
-                    is_stored(checker, claim),
-                node, "it is no stored fact");
+        require(checker, text_is(node, "source", "edb") && is_stored(checker, claim), node,
+                "it is no stored fact");
     } else if (text_is(node, "kind", "truncated")) {
         require(checker, depth == DEPTH_LIMIT, node, "it is cut off too early");
     } else { /* The solution that its parent matches has passed this very negation. */
