@@ -28,14 +28,15 @@ static Cell cell_of_number(const char *digits) {
                : cell_null();
 }
 
+static bool is_of_number(char byte) { return byte != '\0' && strchr("0123456789-+.eE", byte) != NULL; }
+
 json_t *json_with_decimals(Region *region, Bytes text, size_t flags) {
     Text marked = text_make(region);
     size_t copied = 0;
     bool in_string = false;
     for (size_t at = 0; at < text.length; at++) {
         size_t end = at;
-        while (!in_string && end < text.length && memchr("0123456789-+.eE", text.data[end], 15) != NULL)
-            end++;
+        while (!in_string && end < text.length && is_of_number(text.data[end])) end++;
         if (text.data[at] == '"') in_string = !in_string;
         if (text.data[at] == '\\') at++;
         if (end <= at) continue;

@@ -12,10 +12,12 @@ typedef struct {
     bool *in_solution; /* For each variable: whether every branch gives it a value. */
 } Body;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare.
 #define EACH_BRANCH(each, body)                                                                              \
     for (const Branch *const *each##_at = (body)->branches.items, *each;                                     \
          each##_at < (body)->branches.items + (body)->branches.count && (each = *each##_at) != NULL;         \
          each##_at++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* `atoms` has an entry for each literal as it is written, and is otherwise as in Typing. */
 const Body *body_typed(Context *context, const Statement *statement, const Types **atoms);

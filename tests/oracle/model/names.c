@@ -57,7 +57,7 @@ unsigned variable_uses(const Statement *statement, uint32_t variable) {
         uses += uses_in_literal(&statement->body[i], variable);
     for (uint32_t i = 0; i < statement->target_count; i++)
         uses += uses_in(statement->targets[i].atom.terms, statement->targets[i].atom.term_count, variable);
-    if (statement->kind != STATEMENT_QUERY) return uses;
+    if (statement->kind != STATEMENT_QUERY || statement->body_count == 0) return uses;
     return uses + uses_in(statement->body->atom.terms, query_leading_columns(statement), variable);
 }
 

@@ -102,6 +102,7 @@ static void exclude_nulls(const Statement *statement, Types *variables) {
     for (uint32_t i = 0; i < 2 * statement->body_count; i++) {
         const Literal *test = &statement->body[i / 2];
         if (test->kind != LITERAL_COMPARISON || test->binds != BINDS_NEITHER) continue;
+        ASSERT(test->left != NULL && test->right != NULL);
         const Term *sides[] = {test->left, test->right};
         const Term *present = known_present(sides[i % 2], test->comparison, sides[1 - i % 2]);
         if (present != NULL && present->kind == TERM_VARIABLE) variables[present->variable] &= ~(Types)NULLS;
