@@ -11,6 +11,7 @@
 typedef entail_status Status;
 
 /* Outcomes that only the engine's own callers see. None of them reaches a reply. */
+#define STATUS_RETYPED ((Status)23)          /* Other columns of an answer hold decimals. See view_explain. */
 #define STATUS_DECIMAL_OVERFLOW ((Status)24) /* See exec_explain. */
 #define STATUS_POSTPONED ((Status)25) /* A write had better wait for a catch-up task than do its work. */
 #define STATUS_NEGATIVE_FACTOR ((Status)26) /* A min or max recursion met one. See exec_explain. */

@@ -47,7 +47,12 @@ Datum call_json_get(const Datum *arguments, size_t count, Buffer *scratch) {
     scratch->failed = parse_whole(&document, arguments[0].text) != ENTAIL_OK;
     const Json *value = document.root;
     for (size_t i = 1; i < count; i++) value = step_into(value, arguments[i]);
-    return to_value(value, scratch);
+    Datum result = to_value(value, scratch);
+    if (result.type != TYPE_FLOAT) return result;
+    buffer_append(scratch, value->text.data, value->text.length);
+    buffer_byte(scratch, '\0');
+    result.digits = scratch->failed ? NULL : scratch->data; /* For to_decimal. */
+    return result;
 }
 
 Status json_each_item(Memory *memory, Bytes text, bool as_decimals, JsonItemFn *visit, void *context) {

@@ -66,6 +66,7 @@ Status scope_check_type_names(const Scope *scope, const Statement *statement, Er
         Suggestion suggestion = {.wanted = column->type_name};
         for (size_t i = 0; i < types->count; i++)
             suggestion_offer(&suggestion, types->items[i]->statement->name);
+        if (word_matches(bytes_of(column->type_name), "decimal")) suggestion.best = "decimal";
         if (suggestion.best != NULL)
             return error_set(err, ENTAIL_VALIDATION, "Unknown type '%s' for '%s'. Did you mean '%s'?",
                              column->type_name, column->name, suggestion.best);

@@ -195,6 +195,15 @@ static Status lint_calls(const Lint *lint, const Term *terms, uint32_t count) {
             function_takes(term->function, 1) == TYPES_VECTOR)
             TRY(lint_lengths(lint, term));
         if (term->kind == TERM_CALL) TRY(lint_constants(lint, term));
+        if (term->kind == TERM_CALL && term->function >= FUNCTION_DATE_TRUNC &&
+            term->function <= FUNCTION_DATE_PART && term_is_constant(&term->operands[1], TYPE_STRING))
+            TRY(lint_fault(lint, term->place,
+                           "%s takes the unit first and then a time, as in %s(\"day\", At)",
+                           function_name(term->function), function_name(term->function)));
+        if (term->kind == TERM_AGGREGATE && term->aggregate.kind == AGGREGATE_PERCENTILE &&
+            term->aggregate.bound > 0 && term->aggregate.bound < 1)
+            TRY(lint_advice(lint, term->place,
+                            "A percentile goes from 0 to 100, so this one is near the least value"));
         TRY(lint_calls(lint, term->operands, term->operand_count));
     }
     return ENTAIL_OK;

@@ -1,4 +1,5 @@
 /* A variable that is used once joins nothing. That is often meant, so only two cases are faults. */
+#include "base/scan.h"
 #include "catalog/lint.h"
 #include "lang/suggest.h"
 
@@ -28,7 +29,7 @@ static void note_terms(Usage *usages, const Term *terms, uint32_t count, const T
     }
 }
 
-static void note_statement(Usage *usages, const Statement *statement) {
+static void note_statement(Usage *usages, const Statement *statement, bool with_outputs) {
     for (uint32_t i = 0; i < statement->variable_count; i++) usages[i] = (Usage){.parent = (uint16_t)i};
     EACH_LITERAL(literal, statement) {
         const Term *link = NULL;
@@ -36,6 +37,7 @@ static void note_statement(Usage *usages, const Statement *statement) {
         note_terms(usages, literal->left, literal->left != NULL, &link);
         note_terms(usages, literal->right, literal->right != NULL, &link);
     }
+    if (!with_outputs) return;
     if (statement->kind == STATEMENT_QUERY)
         note_terms(usages, statement->body->atom.terms, query_leading_columns(statement), NULL);
     note_terms(usages, statement->head.terms, statement->head.term_count, NULL);
@@ -80,12 +82,34 @@ static Status lint_parts(const Lint *lint, Usage *usages) {
     return ENTAIL_OK;
 }
 
+/* SQL's NULL and Python's True are variables here, and so match anything. */
+static Status lint_constants_in_capitals(const Lint *lint) {
+    static const char *const CONSTANTS[] = {"null", "true", "false", NULL};
+    const Statement *statement = lint->statement;
+    for (uint32_t i = 0; i < statement->variable_count; i++) {
+        const char *name = statement->variables[i];
+        int found = name != NULL && strchr("NTF", name[0]) != NULL && strlen(name) >= strlen("null")
+                        ? find_word(bytes_of(name), CONSTANTS)
+                        : -1;
+        if (found < 0) continue;
+        Usage usages[VARIABLES_MAX];
+        note_statement(usages, statement, statement->kind != STATEMENT_QUERY || statement->has_head);
+        if (usages[i].count == 1)
+            TRY((statement->kind == STATEMENT_QUERY ? lint_advice : lint_fault)(
+                lint, usages[i].first->place,
+                "'%s' is a variable, and so matches any value. Write %s, in lower case", name,
+                CONSTANTS[found]));
+    }
+    return ENTAIL_OK;
+}
+
 Status lint_variables(const Lint *lint) {
     const Statement *statement = lint->statement;
+    TRY(lint_constants_in_capitals(lint));
     if (statement->kind == STATEMENT_QUERY && !statement->has_head && statement->alternative_count == 0)
         return ENTAIL_OK; /* Each of its variables is a column. */
     Usage usages[VARIABLES_MAX];
-    note_statement(usages, lint->statement);
+    note_statement(usages, lint->statement, true);
     TRY(lint_near_names(lint, usages));
     return lint_parts(lint, usages);
 }

@@ -110,20 +110,25 @@ static bool compute_int(const Expr *expr, const Value *variables, int64_t *out) 
     return int_result(expr->arithmetic, operands[0], operands[1], out);
 }
 
+static Status call(Execution *exec, const Expr *expr, const Value *variables, bool as_decimal, Value *out);
+
 static Status call_with(Execution *exec, const Expr *expr, const Value *variables, Datum *arguments,
-                        Value *out) {
+                        bool as_decimal, Value *out) {
     Datum result;
     size_t bytes = 0;
     for (uint32_t i = 0; i < expr->operand_count; i++) {
         Value operand = 0;
-        TRY(expr_value(exec, &expr->operands[i], variables, &operand));
+        /* The digits of a number in JSON would not survive as a float. */
+        bool is_exact = expr->function == FUNCTION_TO_DECIMAL && expr->operands->kind == EXPR_CALL;
+        TRY(is_exact ? call(exec, expr->operands, variables, true, &operand)
+                     : expr_value(exec, &expr->operands[i], variables, &operand));
         arguments[i] = value_datum(operand);
         bytes += datum_content(arguments[i]).length;
     }
     /* Charge first, so that an expensive call never starts on a thread that cannot afford it. */
     TRY(exec_spend(exec, builtin_extra_steps(expr->function, arguments)));
     TRY(builtin_call(expr->function, arguments, expr->operand_count, &exec->text, &result));
-    TRY(exec_intern(exec, result, out));
+    TRY(exec_intern(exec, as_decimal ? column_convert(COLUMN_DECIMAL, result) : result, out));
     return exec_spend(exec, 1 + (bytes + datum_content(result).length) / CALL_BYTES_PER_STEP);
 }
 
@@ -147,18 +152,18 @@ static Status compute_rounded_quotient(Execution *exec, const Expr *call, const 
     return exec_intern(exec, result, out);
 }
 
-static Status call(Execution *exec, const Expr *expr, const Value *variables, Value *out) {
+static Status call(Execution *exec, const Expr *expr, const Value *variables, bool as_decimal, Value *out) {
     if (expr->function == FUNCTION_IF) {
         TRY(expr_value(exec, expr->operands, variables, out));
         return expr_value(exec, &expr->operands[*out == VALUE_TRUE ? 1 : 2], variables, out);
     }
     if (rounds_quotient(expr)) return compute_rounded_quotient(exec, expr, variables, out);
     Datum few[FUNCTION_ARGUMENTS_MAX];
-    if (expr->operand_count <= COUNT_OF(few)) return call_with(exec, expr, variables, few, out);
+    if (expr->operand_count <= COUNT_OF(few)) return call_with(exec, expr, variables, few, as_decimal, out);
     size_t size = expr->operand_count * sizeof(Datum);
     Datum *many = memory_alloc(exec->scratch, size);
     TRY_ALLOC(many);
-    Status status = call_with(exec, expr, variables, many, out);
+    Status status = call_with(exec, expr, variables, many, as_decimal, out);
     memory_free(exec->scratch, many, size);
     return status == ENTAIL_OK ? exec_spend(exec, expr->operand_count) : status;
 }
@@ -222,7 +227,7 @@ Status expr_compute(Execution *exec, const Expr *expr, const Value *variables, V
         *out = exec->parameters[expr->parameter];
         return ENTAIL_OK;
     }
-    if (expr->kind == EXPR_CALL) return call(exec, expr, variables, out);
+    if (expr->kind == EXPR_CALL) return call(exec, expr, variables, false, out);
     if (expr->kind == EXPR_ARITHMETIC || expr->kind == EXPR_NEGATE) {
         Datum number;
         TRY(compute_number(exec, expr, variables, &number));
@@ -260,7 +265,7 @@ bool values_match(Match match, Value a, Value b) {
     if (!value_is_number(a) || !value_is_number(b))
         return a == b && (!match_refuses_null(match) || a != VALUE_NULL);
     if (value_is_int(a) && value_is_int(b)) return a == b;
-    if (value_is_decimal(a) && value_is_decimal(b)) return (a ^ b) <= VALUE_SCALE_MASK;
+    if (value_is_decimal(a) && value_is_decimal(b)) return values_differ_in_scale_at_most(a, b);
     if (match == MATCH_CLOSE && !value_is_decimal(a) && !value_is_decimal(b))
         return fabs(number_as_float(a) - number_as_float(b)) < CLOSE_TOLERANCE;
     return a != VALUE_NAN && b != VALUE_NAN && compare_numbers(a, b) == 0;
@@ -272,12 +277,13 @@ bool comparison_holds(Comparison comparison, Match match, Value a, Value b) {
         return !values_match(match, a, b) &&
                (!match_refuses_null(match) || (a != VALUE_NULL && b != VALUE_NULL));
     int order = 0;
+    if (match == MATCH_WORDS) return a > b;
     if (match == MATCH_INTS && !(value_is_int(a) && value_is_int(b))) return false;
     if (match != MATCH_SORTED && value_is_number(a) && value_is_number(b) && a != VALUE_NAN && b != VALUE_NAN)
         order = compare_numbers(a, b);
     else if (match == MATCH_SORTED ||
              ((a & ~VALUE_ADDRESS_MASK) == VALUE_TAG_STRING && (b & ~VALUE_ADDRESS_MASK) == VALUE_TAG_STRING))
-        order = value_compare(a, b);
+        order = value_compare_sorted(a, b);
     else
         return false;
     switch (comparison) {

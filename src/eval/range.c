@@ -21,7 +21,7 @@ static int limit_side(const Limit *limit, Value value) {
     if (value_is_small_int(value) && value_is_small_int(limit->word)) {
         order = (value > limit->word) - (value < limit->word);
     } else if (limit->kind == LIMIT_SORTED) {
-        order = value_compare(value, limit->word);
+        order = value_compare_sorted(value, limit->word);
     } else {
         Datum datum = value_datum(value);
         int family = family_of(datum) - family_of(limit->value);

@@ -109,7 +109,9 @@ void table_init_trees(Table *table) {
         table->state[1] = ordered_tree(spec->group_width + 1, 2, 0, 0);
     if (spec->kind == TABLE_RANKING || spec->refills) {
         size_t ranked = spec->clauses.items[0].head.count - spec->group_width;
-        table->state[0] = table->state[1] = ordered_tree(spec->group_width, ranked, 0, spec->descending);
+        table->state[0] = ordered_tree(spec->group_width, ranked, 0, spec->descending);
+        table->state[0].layout.scales_tie = true;
+        table->state[1] = table->state[0];
         table->state[2] = tree_make(spec->group_width, 1);
     }
     memcpy(table->old_state, table->state, sizeof table->state);

@@ -118,7 +118,7 @@ static void lex_stray(Lexer *lexer) {
 }
 
 /* TOKEN_BAD if there is no symbol here. */
-static TokenKind symbol_kind(char first, char second) {
+static TokenKind symbol_kind(char first, char second, bool in_brackets) {
     switch (first) {
     case '(': return TOKEN_OPEN_PAREN;
     case '[': return TOKEN_OPEN_SQUARE;
@@ -133,7 +133,7 @@ static TokenKind symbol_kind(char first, char second) {
     case '*': return TOKEN_STAR;
     case '%': return TOKEN_PERCENT;
     case '/': return second == '*' ? TOKEN_BAD : TOKEN_SLASH;
-    case ':': return second == '-' ? TOKEN_BAD : TOKEN_COLON;
+    case ':': return second == '-' && !in_brackets ? TOKEN_BAD : TOKEN_COLON;
     case '=': return second == '=' || second == '<' || second == '>' ? TOKEN_BAD : TOKEN_EQUAL;
     case '!': return second == '=' ? TOKEN_NOT_EQUAL : TOKEN_BANG;
     case '>': return second == '=' ? TOKEN_GREATER_EQUAL : TOKEN_GREATER;
@@ -146,7 +146,7 @@ static TokenKind symbol_kind(char first, char second) {
 }
 
 static void lex_symbol(Lexer *lexer) {
-    TokenKind kind = symbol_kind(*lexer->at, ahead(lexer, 1));
+    TokenKind kind = symbol_kind(*lexer->at, ahead(lexer, 1), lexer->open_brackets > 0);
     if (kind == TOKEN_BAD) {
         lex_stray(lexer);
         return;

@@ -33,8 +33,22 @@ static Status check_whole(Parser *parser, const char *start, Datum number) {
     return parser_fail(parser, start, LONG_WHOLE_MESSAGE);
 }
 
+static bool starts_with_date(Bytes text) {
+    static const char FORM[] = "0000-00-00";
+    bool fits = text.length >= strlen(FORM);
+    for (size_t i = 0; fits && i < strlen(FORM); i++)
+        fits = FORM[i] == '-' ? text.data[i] == '-' : is_digit(text.data[i]);
+    return fits && (text.length == strlen(FORM) || !is_digit(text.data[strlen(FORM)]));
+}
+
 static Status parse_exact_number(Parser *parser, Datum *out) {
     const char *start = here(parser);
+    if (current_text(parser).length == 4 &&
+        starts_with_date(text_between(start, text_end(parser->piece.text))))
+        return parser_fail(parser, start,
+                           "'%.10s' may be a date or a code: put it in double quotes, or put spaces around "
+                           "its operators to compute it. parse_time(\"%.10s\") gives its time",
+                           start, start);
     TRY(parse_number(parser, out));
     return check_whole(parser, start, *out);
 }

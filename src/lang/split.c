@@ -110,7 +110,9 @@ static const char *scan_code(Scan *scan, const char *at, const char *end) {
         case ']':
         case '}': scan->open_brackets -= scan->open_brackets > 0; break;
         case '<':
-        case ':': scan->has_arrow |= end - at > 1 && at[1] == '-'; break;
+        case ':':
+            scan->has_arrow |= end - at > 1 && at[1] == '-' && (*at == '<' || scan->open_brackets == 0);
+            break;
         default: break;
         }
         scan->visible_end = ++at;

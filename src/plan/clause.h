@@ -20,6 +20,8 @@ typedef enum {
     MATCH_EXACT_RESULT, /* In place of MATCH_CLOSE there. It has no tolerance. */
     MATCH_INTS, /* For <, <=, > and >= only: it fails unless both sides are ints, as the tests of time do. */
     MATCH_SORTED, /* For those four only: any two values compare, as a sort mark has them. */
+    MATCH_WORDS,  /* For > in an EXPR_TEST only. Of equal numbers, a decimal has the greatest word, by scale.
+                   */
 } Match;
 
 static inline bool match_is_exact(Match match) { return match == MATCH_EXACT || match == MATCH_EXACT_RESULT; }

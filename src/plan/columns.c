@@ -38,6 +38,16 @@ Status column_names(Arena *arena, const Statement *query, const Statement *schem
     return ENTAIL_OK;
 }
 
+TypeSet query_column_types(const Statement *query, AtomTypes atoms, const TypeSet *variables,
+                           uint32_t column) {
+    if (column < query_leading_columns(query)) return atom_column_types(atoms, 0, column);
+    column -= query_leading_columns(query);
+    const Term *term = query->head.terms;
+    for (; column >= term_columns(term); term++) column -= term_columns(term);
+    bool ranks = term->kind == TERM_AGGREGATE && aggregate_is_ranking(term->aggregate.kind);
+    return term_types(ranks ? &term->operands[column] : term, variables);
+}
+
 Status decimal_columns(Arena *arena, Rulebook rulebook, const Statement *query, const bool **out) {
     bool *flags = NULL;
     EACH_ALTERNATIVE(body, query) {
@@ -45,18 +55,9 @@ Status decimal_columns(Arena *arena, Rulebook rulebook, const Statement *query, 
         TypeSet variables[VARIABLES_MAX];
         TRY(rulebook_infer(&rulebook, body, atoms, variables));
         if (!statement_meets_decimals(body, atoms)) continue;
-        uint32_t column = 0;
-        size_t count = query_leading_columns(query);
-        EACH(term, query->head.terms, query->head.term_count, const Term) count += term_columns(term);
-        if (flags == NULL) TRY_ALLOC(flags = ARENA_ARRAY(arena, bool, count));
-        for (; column < query_leading_columns(query); column++)
-            flags[column] |= types_have_decimal(atom_column_types(atoms, 0, column));
-        EACH(term, query->head.terms, query->head.term_count, const Term) {
-            bool ranks = term->kind == TERM_AGGREGATE && aggregate_is_ranking(term->aggregate.kind);
-            for (uint32_t i = 0; i < term_columns(term); i++)
-                flags[column++] |=
-                    types_have_decimal(term_types(ranks ? &term->operands[i] : term, variables));
-        }
+        if (flags == NULL) TRY_ALLOC(flags = ARENA_ARRAY(arena, bool, query_width(query)));
+        for (uint32_t i = 0; i < query_width(query); i++)
+            flags[i] |= types_have_decimal(query_column_types(query, atoms, variables, i));
     }
     *out = flags;
     return ENTAIL_OK;

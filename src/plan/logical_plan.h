@@ -221,6 +221,8 @@ typedef struct LogicalPlan {
     bool checks_arity; /* An atom of the query that has the wrong arity is ENTAIL_VALIDATION. */
     Order kept_order;  /* If not 0, an index of the first atom's table that is kept though no plan uses it. */
     Key shape;
+    uint64_t
+        answer_decimals; /* A bit for each column of a query that may hold them. Later ones share bits. */
     Key parameters_key;
     uint32_t parameters_table;
     uint32_t body_table; /* The table that joins the parameters. */

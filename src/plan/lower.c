@@ -128,12 +128,6 @@ static Status lower_clock(Lowering *lowering, Expr *out) {
     return ENTAIL_OK;
 }
 
-static bool is_literal_arithmetic(const Term *term) {
-    for (uint32_t i = 0; i < term->operand_count; i++)
-        if (!is_literal_arithmetic(&term->operands[i])) return false;
-    return term->kind == TERM_CONSTANT || term->kind == TERM_ARITHMETIC || term->kind == TERM_NEGATE;
-}
-
 /* The types that a term's operands meet: each other's, and those that it passes them on to. */
 static TypeSet met_by_operands(const Lowering *lowering, const Term *term, TypeSet other) {
     Function function = term->kind == TERM_CALL ? term->function : FUNCTION_COUNT;
@@ -142,7 +136,7 @@ static TypeSet met_by_operands(const Lowering *lowering, const Term *term, TypeS
     if (!lowering->has_decimals && !types_have_decimal(other)) return 0;
     if (term->kind == TERM_CALL && !picks && (function < FUNCTION_DIV || function > FUNCTION_MAX_VAL))
         return 0;
-    TypeSet met = picks || is_literal_arithmetic(term) ? other : 0;
+    TypeSet met = picks || term->kind == TERM_ARITHMETIC || term->kind == TERM_NEGATE ? other : 0;
     for (uint32_t i = 0; i < term->operand_count; i++) met |= lower_types(lowering, &term->operands[i]);
     return met;
 }
@@ -175,7 +169,8 @@ Status lower_term_beside(Lowering *lowering, const Term *term, TypeSet other, Ex
     TypeSet met = met_by_operands(lowering, term, other);
     for (uint32_t i = 0; i < term->operand_count; i++)
         TRY(lower_term_beside(lowering, &term->operands[i], met, &out->operands[i]));
-    if (term->kind == TERM_ARITHMETIC && types_have_decimal(met) && is_literal_arithmetic(term))
+    if (term->kind == TERM_ARITHMETIC && types_have_decimal(met) &&
+        (term_types(term, lowering->variable_types) & TYPES_FLOAT) != 0)
         TRY(lower_wrap(lowering, EXPR_AS_DECIMAL, out->operands));
     return ENTAIL_OK;
 }
@@ -357,8 +352,10 @@ static Status lower_in_value_order(Lowering *lowering, const Literal *literal) {
     Expr right = {0};
     TRY(lower_sorted_side(lowering, literal->left, literal->right, &left));
     TRY(lower_sorted_side(lowering, literal->right, literal->left, &right));
+    TypeSet types = lower_types(lowering, literal->left) | lower_types(lowering, literal->right);
+    Match same = types_have_decimal(types) ? MATCH_EXACT : MATCH_IDENTICAL;
     return lower_test(lowering, left, literal->comparison,
-                      literal->comparison == COMPARE_EQUAL ? MATCH_IDENTICAL : MATCH_SORTED, right);
+                      literal->comparison == COMPARE_EQUAL ? same : MATCH_SORTED, right);
 }
 
 /* The comparisons that make up a test of time, each as the positions of a lesser and a greater operand. */

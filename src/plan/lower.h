@@ -58,7 +58,7 @@ MUST_USE Status lower_finish(Lowering *lowering, TableSpec *table);
 
 MUST_USE Status lower_term(Lowering *lowering, const Term *term, Expr *out);
 /* The same for a term that meets a value of these types. If that may be a decimal, so are the term's
- * literals. */
+ * literals, and its arithmetic makes no float. */
 MUST_USE Status lower_term_beside(Lowering *lowering, const Term *term, TypeSet other, Expr *out);
 static inline TypeSet lower_types(const Lowering *lowering, const Term *term) {
     return lowering->has_decimals ? term_types(term, lowering->variable_types) : 0;

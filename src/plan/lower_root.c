@@ -8,6 +8,7 @@
  * In a watched plan, each starts with the parameters. */
 #include "lang/columns.h"
 #include "lang/resolve.h"
+#include "plan/columns.h"
 #include "plan/lower.h"
 
 enum { LABEL_ROWS = 1, LABEL_SOLUTIONS = 4 };
@@ -128,6 +129,13 @@ static Status finish_alternative(const RootLowering *root, Alternative *alternat
     TableSpec *table = logical_table(logical, logical->body_table);
     table->is_body = true;
     if (logical->watched) TRY(join_parameters(lowering));
+    for (uint32_t i = 0; root->statement->kind == STATEMENT_QUERY && lowering->has_decimals &&
+                         i < query_width(root->statement);
+         i++) {
+        TypeSet types =
+            query_column_types(root->statement, lowering->atom_types, lowering->variable_types, i);
+        logical->answer_decimals |= (uint64_t)types_have_decimal(types) << i % 64;
+    }
     if (logical->body_table != logical->rows_table) {
         TRY(lower_solution(lowering, table));
     } else if (rule_aggregate(root->statement) != NULL) {

@@ -296,6 +296,10 @@ Status lower_rules(LogicalPlan *logical, const Rulebook *rulebook, const Definit
     for (uint32_t i = 0; columns.types != NULL && i < rules[0]->arity; i++)
         if (types_have_decimal(columns.types[i]))
             TRY(table_note_decimal(&logical->arena, logical_table(logical, relation), i));
+    const TableSpec *own = logical_table(logical, relation);
+    EACH_ITEM(facts, own->clauses, Clause)
+        EACH_ITEM(column, own->decimals, const uint32_t)
+            TRY(clause_convert_head(&logical->arena, facts, *column, EXPR_AS_DECIMAL));
     TRY(lower_families(logical, rulebook, definition, relation, lowered, err));
     for (size_t first = 0; first < count; first++) {
         if (lowered[first]) continue;

@@ -41,9 +41,10 @@ int ordering_compare(const void *ordering, const Value *a, const Value *b) {
     const Ordering *self = ordering;
     for (size_t i = 0; i < self->keys.count; i++) {
         uint32_t column = self->keys.items[i].column;
-        if (a[column] == b[column]) continue;
-        return self->keys.items[i].descending ? value_compare(b[column], a[column])
-                                              : value_compare(a[column], b[column]);
+        int order = value_compare_sorted(a[column], b[column]);
+        if (order != 0) return self->keys.items[i].descending ? -order : order;
     }
+    for (size_t i = 0; i < self->width; i++)
+        if (a[i] != b[i] && !values_differ_in_scale_at_most(a[i], b[i])) return value_compare(a[i], b[i]);
     return values_compare(a, b, self->width);
 }

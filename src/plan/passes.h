@@ -39,6 +39,7 @@ MUST_USE Status check_searches(const LogicalPlan *logical, Error *err);
 
 /* scales.c */
 MUST_USE Status table_note_decimal(Arena *arena, TableSpec *table, uint32_t column);
+MUST_USE Status clause_convert_head(Arena *arena, Clause *clause, uint32_t position, ExprKind conversion);
 /* It needs the strata, which are stale if it sets `*changed`. */
 MUST_USE Status unify_scales(LogicalPlan *logical, bool *changed);
 

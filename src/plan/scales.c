@@ -3,10 +3,10 @@
  *   - An aggregate groups by the trimmed value, in a hidden column, and shows the greatest scale of the
  * group.
  *   - A recursion trims what it derives.
- *   - Any other table that could hold two such rows leaves out the one that sorts first:
+ *   - Any other table that could hold two such rows leaves out the one with the lesser scale:
  *
  *         t(X, D) <- all(X, D), !beaten(X, D)
- *         beaten(X, D) <- all(X, D), all(X, E), E = D, E sorts after D
+ *         beaten(X, D) <- all(X, D), all(X, E), E = D, E has the greater scale
  *
  * So no table has two rows that are equal by value. Writes see to that for stored rows. */
 #include "plan/passes.h"
@@ -20,28 +20,29 @@ Status table_note_decimal(Arena *arena, TableSpec *table, uint32_t column) {
     return ENTAIL_OK;
 }
 
-static Status trim_head(Arena *arena, Clause *clause, uint32_t position) {
+Status clause_convert_head(Arena *arena, Clause *clause, uint32_t position, ExprKind conversion) {
     Expr value = expr_variable(clause->head.items[position]);
     clause->head.items[position] = (Variable)clause->variable_count++;
     Goal goal = {
         GOAL_BIND, .left = expr_variable(clause->head.items[position]),
-        .right = {EXPR_TRIMMED, .operand_count = 1, .operands = arena_copy(arena, &value, sizeof value)}};
+        .right = {conversion, .operand_count = 1, .operands = arena_copy(arena, &value, sizeof value)}};
     TRY_ALLOC(goal.right.operands && ARENA_PUSH(arena, clause->goals, goal));
     return ENTAIL_OK;
 }
 
-static bool copies_part_of(const LogicalPlan *logical, const TableSpec *table, const Clause *clause) {
+/* Such a table trims its own rows. */
+static bool copies_aggregate_of(const LogicalPlan *logical, const TableSpec *table, const Clause *clause) {
     if (clause->goals.count != 1 || clause->goals.items->kind != GOAL_ATOM) return false;
     const TableSpec *part = logical_table(logical, clause->goals.items->table);
-    return part != table && part->name == table->name;
+    return part != table && part->name == table->name && part->kind != TABLE_STORED;
 }
 
 static Status trim_in_place(LogicalPlan *logical, const TableSpec *table) {
     EACH_ITEM(column, table->decimals, const uint32_t) {
         const Output *output = table->aggregating ? &table->outputs[*column] : &(Output){.input = *column};
         EACH_ITEM(clause, table->clauses, Clause)
-            if (!output->aggregated && !copies_part_of(logical, table, clause))
-                TRY(trim_head(&logical->arena, clause, output->input));
+            if (!output->aggregated && !copies_aggregate_of(logical, table, clause))
+                TRY(clause_convert_head(&logical->arena, clause, output->input, EXPR_TRIMMED));
     }
     return ENTAIL_OK;
 }
@@ -56,6 +57,9 @@ static Status move_inward(LogicalPlan *logical, TableSpec *outer, uint32_t hidde
     *inner = *outer;
     inner->label = label;
     inner->original = inner->owner = *index;
+    for (size_t i = 0; i < *index; i++)
+        if (logical_table(logical, i)->aggregating && logical_table(logical, i)->owner == outer->original)
+            logical_table(logical, i)->owner = *index;
     inner->arity += inner->hidden_columns = hidden;
     TRY(clause_of_table(&logical->arena, *index, inner->arity, &reader));
     reader.head.count = outer->arity;
@@ -87,7 +91,7 @@ static Status group_by_value(LogicalPlan *logical, TableSpec *outer) {
         EACH_ITEM(clause, inner->clauses, Clause) {
             Variable value = clause->head.items[input];
             TRY_ALLOC(ARENA_PUSH(arena, clause->head, value));
-            TRY(trim_head(arena, clause, input));
+            TRY(clause_convert_head(arena, clause, input, EXPR_TRIMMED));
         }
     }
     return ENTAIL_OK;
@@ -162,9 +166,12 @@ static Status add_beating_clause(Arena *arena, const TableSpec *all, size_t nth,
         Goal test = {GOAL_TEST, .left = expr_variable(rival.arguments[column]), .comparison = COMPARE_EQUAL,
                      .match = MATCH_EXACT, .right = expr_variable((Variable)column)};
         TRY_ALLOC(ARENA_PUSH(arena, clause.goals, test));
-        test.comparison = COMPARE_GREATER;
-        test.match = MATCH_SORTED;
-        if (i == nth) TRY_ALLOC(ARENA_PUSH(arena, clause.goals, test));
+        if (i > nth) continue;
+        Expr beats = {EXPR_TEST, 2, .test = {COMPARE_GREATER, MATCH_WORDS}};
+        TRY_ALLOC(beats.operands = arena_copy(arena, (Expr[]){test.left, test.right}, 2 * sizeof(Expr)));
+        test = (Goal){GOAL_TEST, .left = beats, .comparison = COMPARE_EQUAL, .match = MATCH_IDENTICAL,
+                      .right = expr_constant(VALUE_TRUE)};
+        TRY_ALLOC(ARENA_PUSH(arena, clause.goals, test));
     }
     TRY_ALLOC(ARENA_PUSH(arena, clause.goals, rival) && ARENA_PUSH(arena, beaten->clauses, clause));
     return ENTAIL_OK;

@@ -79,9 +79,9 @@ Status run_local_statement(Run *run, const Catalog *catalog, size_t index, Error
     const Statement *statement = &run->request.program->statements[index];
     Scope scope = {.catalog = catalog, .overlay = &run->local, .arena = &run->arena};
     Overlay *overlay = run->request.program->count == 1 ? &run->session->overlay : &run->local;
-    bool is_kept_rule = statement->kind == STATEMENT_SESSION_RULE && overlay != &run->local;
+    bool is_rule = statement->kind == STATEMENT_SESSION_RULE;
     if (statement->kind != STATEMENT_QUERY)
-        TRY((is_kept_rule ? scope_pin : scope_resolve)(&scope, &run->arena, &statement, err));
+        TRY((is_rule ? scope_pin : scope_resolve)(&scope, &run->arena, &statement, err));
     switch (statement->kind) {
     case STATEMENT_SESSION_FACT: return add_session_fact(run, &scope, overlay, statement, err);
     case STATEMENT_SESSION_RULE: return add_session_rule(run, &scope, overlay, statement, err);

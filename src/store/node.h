@@ -47,13 +47,16 @@ static inline void prefetch_node(const Node *node) {
 
 /* Orders the first `length` words of two keys. */
 static inline int key_compare(Layout layout, const Word *a, const Word *b, size_t length) {
+    int by_scale = 0;
     for (size_t i = 0; i < length; i++) {
         if (a[i] == b[i]) continue;
         size_t first_by_value = (size_t)layout.key_width - layout.by_value;
         if (i < first_by_value) return a[i] < b[i] ? -1 : 1;
         size_t nth = i - first_by_value;
         bool descends = nth < DIRECTED_COLUMNS_MAX && (layout.descending >> nth & 1) != 0;
-        return descends ? value_compare(b[i], a[i]) : value_compare(a[i], b[i]);
+        int order = descends ? value_compare(b[i], a[i]) : value_compare(a[i], b[i]);
+        if (!layout.scales_tie || !values_differ_in_scale_at_most(a[i], b[i])) return order;
+        if (by_scale == 0 && length == layout.key_width) by_scale = order;
     }
-    return 0;
+    return by_scale;
 }

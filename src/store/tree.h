@@ -32,9 +32,12 @@ static inline void words_copy(Word *to, const Word *from, size_t length) {
 }
 
 /* A row is `width` words, and the first `key_width` are its key. Key columns compare as words, except that
- * the last `by_value` of them use value_compare, in reverse where their bit of `descending` is set. */
+ * the last `by_value` of them use value_compare, in reverse where their bit of `descending` is set. With
+ * `scales_tie`, the scales of decimals decide only between keys that are otherwise equal. */
 typedef struct {
-    uint16_t key_width, width, by_value, descending;
+    uint16_t key_width, width;
+    uint16_t by_value : 15, scales_tie : 1;
+    uint16_t descending;
 } Layout;
 
 enum { DIRECTED_COLUMNS_MAX = 16 };

@@ -93,6 +93,15 @@ Value value_trim(Value value);
  * values. */
 int value_compare(Value a, Value b);
 
+/* Whether they are one decimal, perhaps at two scales. */
+static inline bool values_differ_in_scale_at_most(Value a, Value b) {
+    return (a ^ b) <= VALUE_SCALE_MASK && value_is_decimal(a);
+}
+/* As a sort mark has it: the scales of a decimal tie, so that the next column decides. */
+static inline int value_compare_sorted(Value a, Value b) {
+    return values_differ_in_scale_at_most(a, b) ? 0 : value_compare(a, b);
+}
+
 static inline int values_compare(const Value *a, const Value *b, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (a[i] != b[i]) return value_compare(a[i], b[i]);

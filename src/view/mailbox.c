@@ -175,6 +175,9 @@ Status view_explain(Status status, Error *err) {
         return error_set(
             err, status,
             "Out of memory: the rules under this query need more than max_view_memory_bytes has left");
+    if (status == STATUS_RETYPED)
+        return error_set(err, ENTAIL_VALIDATION,
+                         "The columns that hold decimals have changed. Subscribe again.");
     if (status == ENTAIL_NOT_FOUND) return error_set(err, status, "The knowledge graph was dropped");
     err->message[0] = '\0';
     status = exec_explain(status, err);

@@ -137,6 +137,8 @@ static void keep_published(View *view) {
 
 static void publish_view(View *view, Snapshot *snapshot) {
     bool has_reached = view->reached_at != NULL;
+    if (view->is_retyped) tell_everyone(view, STATUS_RETYPED, false);
+    view->is_retyped = false;
     if (view->state == VIEW_ATTACHED || has_reached) {
         view->failure = ENTAIL_OK;
         view->costly_failures = 0;

@@ -160,6 +160,7 @@ static Status link_logical_plan(View *view, LogicalPlan *logical) {
     shape_note_recipe(view->shape);
     TRY(circuit_link(&view->views->circuit, logical, &table));
     atomic_fetch_add(view->views->options.evaluations, 1);
+    view->is_retyped |= view->logical != NULL && view->logical->answer_decimals != logical->answer_decimals;
     use_logical_plan(view, logical_plan_hold(logical));
     view_attach(view, table);
     return ENTAIL_OK;

@@ -154,6 +154,7 @@ struct View {
     Snapshot *reached_at;           /* The catch-up task's; NULL if there is no such state. */
     const PreparedDeltas *prepared; /* With that state; the catch-up task's too. */
 
+    bool is_retyped; /* Its subscribers would misread which numbers are decimals, and so must start again. */
     bool state_changed;
     ListLink among_changed;
 };

@@ -249,6 +249,6 @@ def test_manuals_example(server):
     assert server.connect("shop", api_key=keys["picker"]).rows("+picked(1)\n?order(X)") == [[1]]
     bob = server.connect("drive", api_key=keys["bob"])
     verdicts = re.findall(r"^\| `(\?.*)` \| (allowed|refused)", manual, re.MULTILINE)
-    assert len(verdicts) == 5
+    assert len(verdicts) == 6
     for query, verdict in verdicts:
         assert bob.request("execute", program=query).get("code") == {"refused": "access_denied"}.get(verdict)

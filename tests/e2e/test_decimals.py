@@ -179,3 +179,58 @@ def test_they_survive_restarts_dumps_and_files(server, tmp_path):
     (tmp_path / "price.csv").write_text('sku,price\na,"$1,250.10"\n')
     run("import", "price", "price.csv", "--type", "price=decimal")
     assert digits(server.connect(), "?price(S, P)") == [["a", "1250.10"]]
+
+
+def test_scales_tie_in_every_kind_of_order(client, connect):
+    dice = random.Random(1)
+    held = {}
+
+    def change(count):
+        for key in dice.sample(range(300), count):
+            held[key] = Decimal(dice.randrange(4)).quantize(Decimal(10) ** -dice.randrange(3))
+            client.execute(f"-t{{id: {key}}}\n+t({key}, {held[key]})")
+
+    def first(sign, after=(-9, 0)):
+        ranked = sorted((sign * price, key) for key, price in held.items())
+        return [key for price, key in ranked if (price, key) > after]
+
+    client.execute("+t(id: int, p: decimal)\n.key t(id)")
+    change(300)
+    pages = {1: "?(P:asc, I:asc) <- t(I, P)", -1: "?(P:desc, I:asc) <- t(I, P)"}
+    agents = {sign: Agent(connect(), f"{page}, limit(5)") for sign, page in pages.items()}
+    for _ in range(8):
+        for sign, page in pages.items():
+            for skip in (0, 80):
+                assert [i for _, i in client.rows(f"{page}, limit(5, {skip})")] == first(sign)[
+                    skip : skip + 5
+                ]
+            agents[sign].expect([[float(held[key]), key] for key in first(sign)[:5]])
+        assert [i for _, i in client.rows(f"{pages[1]}, (P, I) > (1.0, 150), limit(50)")] == first(
+            1, (1, 150)
+        )[:50]
+        assert sorted(i for i, _ in client.rows("?(top_k<3, I, P:desc>) <- t(I, P)")) == first(-1)[:3]
+        for key in first(1)[:2] + first(-1)[:2]:
+            client.execute(f"-t{{id: {key}}}")
+            del held[key]
+        change(5)
+
+
+def test_no_part_of_a_product_is_a_float(client):
+    client.execute('+k(q: int, p: decimal, j: string)\n+k{q:-3,p:-0.50,j:"{\\"a\\": 10.10}"}\n+o(p: decimal)')
+    assert digits(client, "?(Q * 0.15 * P, P * Q * 0.15) <- k(Q, P, _)") == [["0.2250", "0.2250"]]
+    assert digits(client, "insert o(Q * 1.1) <- k(Q, _, _)\n?o(P)") == [["-3.3"]]
+    assert digits(client, '?(to_decimal(json_get(J, "a"))) <- k(_, _, J)') == [["10.10"]]
+
+
+def test_a_subscriber_starts_again_when_a_column_becomes_decimal(client, connect):
+    client.execute("+price(p: float)\n+price(1.5)")
+    watcher = connect()
+    watcher.subscribe("s", "?price(P)")
+    client.execute("+price(p: decimal)")
+    assert watcher.push("s")["type"] == "subscription_reset"
+
+
+def test_the_stored_numbers_of_a_rule_over_decimals_are_decimals(client):
+    client.execute(ENTRIES + "\n+amount(5)\n+amount(2.5)\n+amount(A) <- entry(2, A)")
+    assert digits(client, "?amount(A:asc)") == [["2.5"], ["5"]]
+    assert len(client.execute(".why ?amount(A)")["proof_trees"]) == 2

@@ -213,3 +213,16 @@ def test_alternatives_do_not_change_which_tied_row_a_ranking_keeps(client):
     client.execute("+p[(1, 7), (1, 8)]\n+n[1, 2]\n+q(a: int)")
     for rest in ("", ", optional q(A)"):
         assert sorted(client.rows(f"?(top_k<2, A:desc, B>) <- p(A, _), n(B){rest}")) == [[1, 1], [1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("program", "words"),
+    [
+        ("-task{id: I} <- task{id: I, due: D}, D = NULL", "Write null"),
+        ("?task(I, _, D), D > 2024-01-01", "parse_time"),
+        ('?(date_trunc(D, "day")) <- task(_, _, D)', "unit first"),
+    ],
+)
+def test_slips_that_would_match_every_row_or_none_are_refused(client, program, words):
+    assert words in str(client.request("execute", program=program))
+    assert len(client.rows("?task(I, _, _)")) > 2

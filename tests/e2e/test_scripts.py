@@ -111,7 +111,7 @@ def test_a_parameter_is_a_value_and_never_syntax(local, flag, text, value):
         (["run", "-p", "v"], "NAME=VALUE"),
         (["run", "-p", "v=1", "-p", "v=2"], "twice"),
         (["run", "-p", "v=1"], "$v is given, but not used"),
-        (["run", "-p", "v=99999999999999999999"], "--param-text"),
+        (["run", "-p", "v=" + "9" * 39], "--param-text"),
         (["run", "--format", "xml"], "jsonl"),
         (["run", "--mem"], "unknown flag '--mem'"),
         (["run", "-qx"], "unknown flag '-qx'"),

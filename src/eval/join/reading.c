@@ -141,6 +141,35 @@ static size_t group_length(const Run *run) {
     return step->distinct + shows_values;
 }
 
+static Status visit_stretch(Run *run, Stretch stretch);
+
+/* The rows that agree with this one on `length` positions. */
+static Stretch stretch_like(const Run *run, const Word *row, size_t length) {
+    Cursor cursor;
+    cursor_seek(&cursor, run->tree, row, length);
+    uint64_t first = cursor_rank(&cursor);
+    cursor_seek_past(&cursor, run->tree, row, length);
+    return (Stretch){first, cursor_rank(&cursor)};
+}
+
+/* An index keeps the scales of a decimal apart, while a sort mark has them tie. So where a reading stops at
+ * `last`, the first rows of each further scale may still beat it. */
+static Status visit_other_scales(Run *run, Stretch within, const Word *last) {
+    bool backward = run->reading->backward;
+    size_t key = run->step->probe_count;
+    for (size_t at = key + run->reading->sorted_keys; at-- > key;) {
+        for (const Word *row = last; value_is_decimal(last[at]) && !run->done;) {
+            Stretch passed = stretch_like(run, row, at + 1);
+            if (backward ? passed.first <= within.first : passed.end >= within.end) break;
+            Cursor cursor;
+            row = cursor_seek_rank(&cursor, run->tree, backward ? passed.first - 1 : passed.end);
+            if (!words_equal(row, last, at) || !values_differ_in_scale_at_most(row[at], last[at])) break;
+            TRY(visit_stretch(run, stretch_like(run, row, at + 1)));
+        }
+    }
+    return ENTAIL_OK;
+}
+
 static Status visit_stretch(Run *run, Stretch stretch) {
     const Reading *reading = run->reading;
     Join *join = run->join;
@@ -157,7 +186,7 @@ static Status visit_stretch(Run *run, Stretch stretch) {
         bool ties = last_kept != NULL && words_equal(row + key, last_kept + key, reading->sorted_keys);
         if (run->keep != 0 && kept >= run->keep && (!ties || reading->has_all_keys)) {
             join->stopped_early = true;
-            break;
+            return visit_other_scales(run, stretch, last_kept);
         }
         uint64_t rows = pass_group(run, &cursor, &row, length, left);
         uint64_t emitted = join->emitted;
@@ -182,6 +211,8 @@ static void skip_rows(Run *run, Stretch *stretch) {
         Cursor cursor;
         const Word *row = cursor_seek_rank(&cursor, run->tree,
                                            backward ? stretch->end - 1 - skipped : stretch->first + skipped);
+        for (size_t i = 0; i < run->reading->sorted_keys; i++)
+            if (value_is_decimal(row[run->step->probe_count + i])) return; /* Its other scales lie apart. */
         (backward ? cursor_seek_past : cursor_seek)(&cursor, run->tree, row,
                                                     run->step->probe_count + run->reading->sorted_keys);
         skipped = backward ? stretch->end - cursor_rank(&cursor) : cursor_rank(&cursor) - stretch->first;

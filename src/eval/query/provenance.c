@@ -1,5 +1,6 @@
 #include "eval/query/provenance.h"
 
+#include "eval/scan.h"
 #include "eval/table.h"
 #include "store/cursor.h"
 
@@ -175,9 +176,9 @@ Status provenance_table(Provenance *provenance, uint32_t index, Table **out) {
 static Status find_row(Provenance *provenance, uint32_t index, const Value *row, const Word **found) {
     Table *table = NULL;
     TRY(provenance_table(provenance, index, &table));
-    *found = table->spec->hidden_columns == 0
-                 ? tree_find(&table->primary.now, row)
-                 : tree_first_with(&table->primary.now, row, table->arity - table->spec->hidden_columns);
+    uint32_t hidden = logical_table(provenance->logical, index)->hidden_columns;
+    *found = hidden == 0 ? tree_find(&table->primary.now, row)
+                         : tree_first_with(&table->primary.now, row, table->arity - hidden);
     return exec_spend(provenance->solver->exec, 1);
 }
 
@@ -204,6 +205,22 @@ static Status find_earliest(Provenance *provenance, const Value *row, uint32_t *
     return ENTAIL_OK;
 }
 
+/* A relation that derives decimals makes decimals of its stored numbers too. */
+static Status find_converted(Provenance *provenance, uint32_t index, const Value *row, const Word **found) {
+    Table *table = NULL;
+    Ranges ranges[ARITY_MAX];
+    Word key[ARITY_MAX];
+    TRY(provenance_table(provenance, index, &table));
+    for (uint32_t i = 0; i < table->arity; i++) {
+        Expr value = expr_constant(row[i]);
+        Probe probe = {.match = value_is_decimal(row[i]) ? MATCH_EXACT : MATCH_IDENTICAL, .value = &value};
+        TRY(probe_ranges(provenance->solver->exec, &probe, NULL, &ranges[i]));
+    }
+    *found = scan_first(
+        &(Scan){.tree = &table->primary.now, .ranges = ranges, .key = key, .length = table->arity});
+    return ENTAIL_OK;
+}
+
 Status provenance_complete(Provenance *provenance, uint32_t index, const Value **row) {
     if (logical_table(provenance->logical, index)->hidden_columns > 0)
         TRY(find_row(provenance, index, *row, row));
@@ -218,7 +235,9 @@ Status provenance_locate(Provenance *provenance, const Value *row, uint32_t *ind
         for (size_t i = 0; found == NULL && i < clauses->count; i++) {
             if (clauses->items[i].rule != NULL) continue;
             uint32_t source = clauses->items[i].goals.items[0].table;
-            TRY(find_row(provenance, source, row, &found));
+            bool converts = logical_table(provenance->logical, source)->kind == TABLE_STORED &&
+                            clauses->items[i].goals.count > 1;
+            TRY((converts ? find_converted : find_row)(provenance, source, row, &found));
             if (found != NULL) *index = source;
         }
     }
