@@ -61,6 +61,10 @@ static bool expect_watch(History *history, Model *model, const Watch *watch, Exp
             columns_follow(&model->context, &model->world, history->pinned.items[i], &expected[i].is_stale);
         const RowSet *rows = followed != NULL ? query_rows(&model->context, &model->world, followed) : NULL;
         if (rows == NULL || model->context.unmodelled != NULL) return false;
+        /* A subscriber must start again when it would misread which numbers are decimals. */
+        if (watch->opened < now &&
+            history->steps.items[now - 1].expected[i].rows->decimal_columns != rows->decimal_columns)
+            return false;
         expected[i].rows = rows;
         expected[i].seen = rowset_on_wire(history->region, rows);
         const char *first = query->statement->body[0].atom.relation;

@@ -44,6 +44,8 @@ static inline bool cell_same(Cell a, Cell b) { return cell_identical(cell_trimme
 Cell cell_in_column(const Statement *schema, uint32_t column, Cell cell);
 /* Value order. */
 int cell_order(Cell a, Cell b);
+/* As a sort has it, where the scales of a decimal tie. */
+static inline int cell_sort_order(Cell a, Cell b) { return cell_same(a, b) ? 0 : cell_order(a, b); }
 
 /* What `=` means depends on what is written on its two sides. */
 typedef enum { BETWEEN_VARIABLES, WITH_LITERAL, WITH_ARITHMETIC } EqualityMode;

@@ -183,8 +183,9 @@ typedef struct {
 static int order_by_variables(const Term *term, Pair pair) {
     if (term == NULL) return 0;
     if (is_variable(term))
-        return pair.in_solution[term->variable] ? cell_order(pair.a[term->variable], pair.b[term->variable])
-                                                : 0;
+        return pair.in_solution[term->variable]
+                   ? cell_sort_order(pair.a[term->variable], pair.b[term->variable])
+                   : 0;
     int order = 0;
     for (uint32_t i = 0; order == 0 && i < term->operand_count; i++)
         order = order_by_variables(&term->operands[i], pair);
@@ -203,14 +204,15 @@ static int order_ranked(const void *first, const void *second, void *state) {
     Pair pair = {((const Solution *)first)->slots, ((const Solution *)second)->slots,
                  clause->body->in_solution};
     const Aggregate *ranking = &clause->aggregate->aggregate;
-    int order = cell_order(listed(clause, pair.a, ranking->score), listed(clause, pair.b, ranking->score));
+    int order =
+        cell_sort_order(listed(clause, pair.a, ranking->score), listed(clause, pair.b, ranking->score));
     if (ranking->descending) order = -order;
     for (uint32_t i = 0; order == 0 && i < clause->statement->body_count; i++) {
         const Literal *literal = &clause->statement->body[i];
         for (uint32_t j = 0; order == 0 && j < literal->atom.term_count; j++) {
             const uint32_t *slots =
                 clause->body->branches.count == 1 ? clause->body->branches.items[0]->atom_slots[i] : NULL;
-            if (slots != NULL) order = cell_order(pair.a[slots[j]], pair.b[slots[j]]);
+            if (slots != NULL) order = cell_sort_order(pair.a[slots[j]], pair.b[slots[j]]);
             if (order == 0) order = order_by_variables(&literal->atom.terms[j], pair);
         }
         if (order == 0) order = order_by_variables(literal->left, pair);

@@ -233,13 +233,8 @@ static Cell rounded_term(Context *context, const Term *term, Cell value, Variabl
                             compute(context, &argument->operands[1], variables));
 }
 
-static bool is_literal_arithmetic(const Term *term) {
-    for (uint32_t i = 0; i < term->operand_count; i++)
-        if (!is_literal_arithmetic(&term->operands[i])) return false;
-    return term->kind == TERM_CONSTANT || term->kind == TERM_ARITHMETIC || term->kind == TERM_NEGATE;
-}
-
-/* The types that a term's operands meet: each other's and, where the term just passes them on, `other`. */
+/* The types that a term's operands meet: each other's and, for arithmetic or a term that just passes one on,
+ * `other`. */
 static Types types_met(const Term *term, Types other, Variables variables) {
     Function function = term->kind == TERM_CALL ? term->function : FUNCTION_COUNT;
     bool picks = function == FUNCTION_IF || function == FUNCTION_COALESCE;
@@ -247,7 +242,7 @@ static Types types_met(const Term *term, Types other, Variables variables) {
     if (term->kind == TERM_CALL && !picks && function != FUNCTION_DIV && function != FUNCTION_MIN_VAL &&
         function != FUNCTION_MAX_VAL)
         return 0;
-    Types met = picks || is_literal_arithmetic(term) ? other : 0;
+    Types met = picks || term->kind != TERM_CALL ? other : 0;
     EACH(operand, term->operands, term->operand_count, const Term)
         met |= types_of_term(operand, variables.types);
     return met;
@@ -256,7 +251,7 @@ static Types types_met(const Term *term, Types other, Variables variables) {
 static Cell operate(Context *context, const Term *term, Types met, Variables variables) {
     Cell a = compute_beside(context, &term->operands[0], met, variables);
     Cell b = compute_beside(context, &term->operands[1], met, variables), result;
-    if ((met & MAY_DECIMAL) && is_literal_arithmetic(term)) a = cell_as_decimal(a);
+    if ((met & MAY_DECIMAL) && (types_of_term(term, variables.types) & MAY_FLOAT)) a = cell_as_decimal(a);
     return decimals_operate(context, term->arithmetic, a, b, &result) ? result
                                                                       : arithmetic(term->arithmetic, a, b);
 }
@@ -331,8 +326,8 @@ static Cell sort_value(Context *context, const Term *term, const Term *other, Va
 }
 
 int compute_order(Context *context, const Term *left, const Term *right, Variables variables) {
-    return cell_order(sort_value(context, left, right, variables),
-                      sort_value(context, right, left, variables));
+    return cell_sort_order(sort_value(context, left, right, variables),
+                           sort_value(context, right, left, variables));
 }
 
 bool compute_test(Context *context, const Term *left, Comparison comparison, const Term *right,

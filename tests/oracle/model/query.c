@@ -170,8 +170,8 @@ int query_order(const Statement *query, const Cell *a, const Cell *b, uint32_t a
     int order = 0;
     Mark mark;
     for (uint32_t i = 0; order == 0 && nth_mark(query, i, &mark); i++)
-        order = (mark.sort == SORT_ASCENDING ? 1 : -1) * cell_order(a[mark.column], b[mark.column]);
-    for (uint32_t i = 0; query->paged && order == 0 && i < arity; i++) order = cell_order(a[i], b[i]);
+        order = (mark.sort == SORT_ASCENDING ? 1 : -1) * cell_sort_order(a[mark.column], b[mark.column]);
+    for (uint32_t i = 0; query->paged && order == 0 && i < arity; i++) order = cell_sort_order(a[i], b[i]);
     return order;
 }
 
@@ -191,6 +191,7 @@ static const RowSet *sorted_page(Answering *answering) {
     for (size_t i = 0; i < rows->count; i++)
         if (!query->paged || (i >= query->skip && i - query->skip < query->limit))
             rowset_add(page, sorted[i]);
+    page->decimal_columns = rows->decimal_columns;
     page->left_out = rows->count - page->count;
     return page;
 }
@@ -202,6 +203,8 @@ const RowSet *query_rows(Context *context, World *world, const Statement *statem
     (statement->has_head ? answer_by_head : answer_by_variables)(&answering, world);
     if (has_decimals(answering.types, answering.rows->arity))
         answering.rows = scales_merge(context->region, answering.rows, answering.types);
+    for (uint32_t i = 0; i < answering.rows->arity; i++)
+        answering.rows->decimal_columns |= (uint64_t)has_decimals(&answering.types[i], 1) << i % 64;
     return query->statement->paged || query_has_marks(query->statement) ? sorted_page(&answering)
                                                                         : answering.rows;
 }

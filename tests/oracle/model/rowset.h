@@ -7,7 +7,8 @@ typedef struct {
     Region *region;
     uint32_t arity;
     size_t count, capacity;
-    size_t left_out; /* Of a page: the rows of its query that are not on it. */
+    size_t left_out;          /* Of a page: the rows of its query that are not on it. */
+    uint64_t decimal_columns; /* Of an answer: a bit for each column that may hold decimals. */
     Cell *cells;
     uint32_t *slots; /* A hash index of twice the capacity: row numbers from 1, or 0 where free. */
 } RowSet;

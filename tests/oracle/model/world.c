@@ -180,7 +180,12 @@ static void evaluate_cycle(Context *context, World *world, RelationSet cycle) {
     RelationSet keepers = 0;
     for (RelationSet rest = cycle; rest != 0;) {
         unsigned relation = relation_take(&rest);
-        if (world_keeper(world, relation) != NULL) keepers |= relation_bit(relation);
+        const Clause *keeper = world_keeper(world, relation);
+        if (keeper == NULL) continue;
+        keepers |= relation_bit(relation);
+        if (world->types[relation] != NULL &&
+            (world->types[relation][keeper->aggregate_column] & MAY_DECIMAL))
+            context_give_up(context, "the scale of a recursive min or max of decimals");
     }
     reach_fixpoint(context, world, cycle);
     if (keepers != 0) reach_fixpoint(context, world, cycle & ~keepers);
