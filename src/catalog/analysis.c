@@ -107,8 +107,9 @@ static Status add_rule_types(Analysis *analysis, RuleInfo *info, bool *changed) 
         TRY(widen(analysis, info, i, definition->schema != NULL ? definition->schema->types[i] : TYPES_ALL,
                   changed));
     for (size_t i = 0; i < definition->clauses.count; i++)
-        if (!repeats_form(definition, i)) EACH_ALTERNATIVE(clause, definition->clauses.items[i])
-    if (!alternative_lacks_match(clause)) TRY(add_clause_types(analysis, info, clause, changed));
+        if (!repeats_form(definition, i))
+            EACH_ALTERNATIVE(clause, definition->clauses.items[i])
+                if (!alternative_lacks_match(clause)) TRY(add_clause_types(analysis, info, clause, changed));
     return ENTAIL_OK;
 }
 

@@ -180,7 +180,7 @@ static void find_columns(Recursion *recursion) {
         EACH(member, recursion->members, recursion->count, const Member)
             for (size_t i = 0; member->best == NULL && i < member->info->definition.clauses.count; i++)
                 EACH_ALTERNATIVE(clause, member->info->definition.clauses.items[i])
-        changed |= widen_columns(recursion, member, clause);
+                    changed |= widen_columns(recursion, member, clause);
     }
 }
 
@@ -296,7 +296,7 @@ static Status lint_component(const Lint *lint, const Component *component, Arena
     EACH(member, recursion->members, recursion->count, const Member)
         for (size_t i = 0; i < member->info->definition.clauses.count; i++)
             EACH_ALTERNATIVE(clause, member->info->definition.clauses.items[i])
-            TRY(lint_clause(recursion, member, clause));
+                TRY(lint_clause(recursion, member, clause));
     return ENTAIL_OK;
 }
 

@@ -312,9 +312,9 @@ static Status lint_alternatives(const Lint *lint) {
         EACH_LITERAL(literal, statement) may_hold[literal->position] = true;
     }
     EACH_ALTERNATIVE(statement, lint->statement)
-    EACH_LITERAL(literal, statement)
-        if (!may_hold[literal->position] && !alternative_lacks_match(statement))
-            return lint_outcomes(&typing, lint, statement);
+        EACH_LITERAL(literal, statement)
+            if (!may_hold[literal->position] && !alternative_lacks_match(statement))
+                return lint_outcomes(&typing, lint, statement);
     return ENTAIL_OK;
 }
 

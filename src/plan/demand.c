@@ -324,6 +324,7 @@ static Status learn_fixed(Flow *flow, const Slice *slice, uint32_t table) {
         goal_mark_variables(&flow->known.items[i], flow->fixed);
     if (slice == NULL) return ENTAIL_OK;
     const Goal *guard = &flow->known.items[0];
+    ASSERT(guard != NULL);
     uint32_t argument = guard->arity - (uint32_t)__builtin_popcountll(slice->bound);
     for (uint32_t column = 0; argument < guard->arity; column++)
         if (columns_have(slice->bound, column))

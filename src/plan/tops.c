@@ -10,6 +10,7 @@ static const Goal *atom_binding(const Clause *clause, Variable variable) {
 
 /* The keys are the positions after the group. */
 static Status set_top(LogicalPlan *logical, TableSpec *table, uint64_t count) {
+    ASSERT(table->clauses.items != NULL);
     table->top = (Top){
         .group_width = table->group_width, .count = count, .skips_null = table->kind == TABLE_AGGREGATE};
     for (uint32_t i = 0; table->group_width + i < table->clauses.items[0].head.count; i++) {

@@ -52,8 +52,10 @@ static Status answer_twice(Trial *trial, Rows *changes, Error *err) {
         scope_resolve(&trial->before, &trial->run->arena, &query, &(Error){{0}}) != ENTAIL_VALIDATION;
     Status status = answer_in(trial, &trial->before, &trial->run->snapshot->source, &before, err);
     if (status != ENTAIL_VALIDATION || had_columns) TRY(status);
-    if (status != ENTAIL_OK)
-        before.count = err->message[0] = 0; /* All its rows are new, as its columns are. */
+    if (status != ENTAIL_OK) { /* All its rows are new, as its columns are. */
+        before.count = 0;
+        err->message[0] = '\0';
+    }
     TRY(answer_in(trial, &trial->after, &changed, &after, err));
     return subtract(&before, &after, changes);
 }

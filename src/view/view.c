@@ -187,7 +187,8 @@ void view_refresh(View *view, Rulebook rulebook, bool force) {
     LogicalPlan *logical = NULL;
     Error err = {{0}};
     Status status = plan_view(view, rulebook, &logical, &err);
-    bool same = status == ENTAIL_OK && key_equal(root_key(logical), root_key(view->logical));
+    bool same = status == ENTAIL_OK && key_equal(root_key(logical), root_key(view->logical)) &&
+                logical->answer_decimals == view->logical->answer_decimals;
     force |= view->needs_plan; /* Its last plan failed, so the one before that is not linked. */
     if (!same) view->retry_is_quiet = false;
     if (!same) view->costly_failures = 0;

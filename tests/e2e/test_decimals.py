@@ -185,17 +185,19 @@ def test_scales_tie_in_every_kind_of_order(client, connect):
     dice = random.Random(1)
     held = {}
 
-    def change(count):
+    def add(count):
         for key in dice.sample(range(300), count):
+            if key in held:
+                continue
             held[key] = Decimal(dice.randrange(4)).quantize(Decimal(10) ** -dice.randrange(3))
-            client.execute(f"-t{{id: {key}}}\n+t({key}, {held[key]})")
+            client.execute(f"+t({key}, {held[key]})")
 
     def first(sign, after=(-9, 0)):
         ranked = sorted((sign * price, key) for key, price in held.items())
         return [key for price, key in ranked if (price, key) > after]
 
     client.execute("+t(id: int, p: decimal)\n.key t(id)")
-    change(300)
+    add(300)
     pages = {1: "?(P:asc, I:asc) <- t(I, P)", -1: "?(P:desc, I:asc) <- t(I, P)"}
     agents = {sign: Agent(connect(), f"{page}, limit(5)") for sign, page in pages.items()}
     for _ in range(8):
@@ -204,7 +206,7 @@ def test_scales_tie_in_every_kind_of_order(client, connect):
                 assert [i for _, i in client.rows(f"{page}, limit(5, {skip})")] == first(sign)[
                     skip : skip + 5
                 ]
-            agents[sign].expect([[float(held[key]), key] for key in first(sign)[:5]])
+            agents[sign].expect([[json.loads(str(held[key])), key] for key in first(sign)[:5]])
         assert [i for _, i in client.rows(f"{pages[1]}, (P, I) > (1.0, 150), limit(50)")] == first(
             1, (1, 150)
         )[:50]
@@ -212,7 +214,7 @@ def test_scales_tie_in_every_kind_of_order(client, connect):
         for key in first(1)[:2] + first(-1)[:2]:
             client.execute(f"-t{{id: {key}}}")
             del held[key]
-        change(5)
+        add(100)
 
 
 def test_no_part_of_a_product_is_a_float(client):

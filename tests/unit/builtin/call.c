@@ -323,7 +323,7 @@ static void expect_result_or_no_memory(const Term *call, const char *text, const
         assert_int_equal(status, failing.fired ? ENTAIL_NO_MEMORY : ENTAIL_OK);
         if (status == ENTAIL_OK) {
             if (result.type == TYPE_FLOAT) result.real += 0.0; /* Storing it would drop the sign of zero. */
-            print_literal(&test_text, result);
+            print_literal(&test_text, result.type == TYPE_FLOAT ? datum_float(result.real) : result);
             const char *got = take_text();
             if (strcmp(got, wanted) != 0) fail_msg("%s gave %s, not %s", text, got, wanted);
         }
