@@ -326,8 +326,9 @@ static Cell sort_value(Context *context, const Term *term, const Term *other, Va
 }
 
 int compute_order(Context *context, const Term *left, const Term *right, Variables variables) {
-    return cell_sort_order(sort_value(context, left, right, variables),
-                           sort_value(context, right, left, variables));
+    Cell a = sort_value(context, left, right, variables), b = sort_value(context, right, left, variables);
+    bool has_decimal = a.type == TYPE_DECIMAL || b.type == TYPE_DECIMAL;
+    return has_decimal && cell_test(a, COMPARE_EQUAL, b, WITH_LITERAL) ? 0 : cell_order(a, b);
 }
 
 bool compute_test(Context *context, const Term *left, Comparison comparison, const Term *right,

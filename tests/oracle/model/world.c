@@ -128,7 +128,8 @@ static RowSet *best_rows(Region *region, const RowSet *rows, const Clause *keepe
     return kept;
 }
 
-RowSet *world_held_facts(Region *region, const World *world, unsigned relation) {
+/* Its facts, with numbers as its rules would give them. */
+static RowSet *held_facts(Region *region, const World *world, unsigned relation) {
     const RowSet *facts = world->relations[relation].facts;
     RowSet *rows = rowset_new(region, (uint32_t)world_arity(world, relation));
     Destination destination = {NULL, world->types[relation], world_cycle(world, relation) != 0};
@@ -144,7 +145,7 @@ RowSet *world_held_facts(Region *region, const World *world, unsigned relation) 
 /* The relation's facts, and all that its clauses derive from the rows so far. */
 static RowSet *derive_once(Context *context, const World *world, unsigned relation) {
     const Relation *held = &world->relations[relation];
-    RowSet *rows = world_held_facts(context->region, world, relation);
+    RowSet *rows = held_facts(context->region, world, relation);
     for (size_t i = 0; i < held->clause_count; i++) {
         Peers peers = relation_peers(context->region, held, held->clauses[i]);
         if (peers.count > 0 && peers.items[0] == held->clauses[i])

@@ -71,8 +71,6 @@ void world_rules_changed(World *world, unsigned relation);
 
 /* Whether the cycle through the relation, if there is one, is of a kind that the language allows. */
 bool world_is_stratified(const World *world, unsigned relation);
-/* Its facts, with numbers as its rules would give them. */
-RowSet *world_held_facts(Region *region, const World *world, unsigned relation);
 /* Fills in `rows` for these relations. False if they reach a cycle that is not allowed. */
 bool world_evaluate(Context *context, World *world, RelationSet wanted);
 

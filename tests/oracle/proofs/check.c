@@ -54,11 +54,19 @@ bool set_shows(const RowSet *set, Claim claim) {
     return false;
 }
 
-bool is_stored(Checker *checker, Claim claim) {
+bool is_stored(const Checker *checker, Claim claim) {
     const RowSet *facts = checker->world.relations[claim.relation].facts;
-    return set_shows(facts, claim) ||
-           (facts != NULL &&
-            set_shows(world_held_facts(checker->context.region, &checker->world, claim.relation), claim));
+    const Types *types = checker->world.types[claim.relation];
+    for (size_t i = 0; facts != NULL && facts->arity == claim.arity && i < facts->count; i++) {
+        const Cell *row = rowset_row(facts, i);
+        bool same = true;
+        for (uint32_t j = 0; j < claim.arity; j++)
+            same &= looks_like(&row[j], &claim.row[j], 1) ||
+                    (types != NULL && (types[j] & MAY_DECIMAL) &&
+                     cell_test(row[j], COMPARE_EQUAL, claim.row[j], WITH_LITERAL));
+        if (same) return true;
+    }
+    return false;
 }
 
 bool names_clause(const json_t *node, const Clause *clause) {

@@ -52,8 +52,8 @@ Claim claim_of(Checker *checker, const json_t *node);
 bool looks_like(const Cell *row, const Cell *seen, size_t count);
 /* `set` may be NULL. */
 bool set_shows(const RowSet *set, Claim claim);
-/* Whether it is a stored fact, as that is stored or as its relation holds it. */
-bool is_stored(Checker *checker, Claim claim);
+/* Whether it is a stored fact. A rule that gives decimals may show one with another scale. */
+bool is_stored(const Checker *checker, Claim claim);
 /* Whether the node's `rule_id` is this clause. */
 bool names_clause(const json_t *node, const Clause *clause);
 /* Whether it has the names of its relation's columns, as it must if its atom names them. */
