@@ -42,6 +42,29 @@ Status equal_numbers(Execution *exec, Value value, Value *out, size_t *count) {
     return ENTAIL_OK;
 }
 
+static void add_scales(Ranges *ranges, Value decimal) {
+    add_range(ranges, decimal & ~VALUE_SCALE_MASK, decimal | VALUE_SCALE_MASK);
+}
+
+/* Decimals are looked for if the value is one, or if `is_exact`. */
+static Status add_equals(Execution *exec, Value value, bool is_exact, Ranges *out) {
+    Value equal[3];
+    size_t count = 0;
+    TRY(equal_numbers(exec, value, equal, &count));
+    for (size_t i = 0; i < count; i++) add_range(out, equal[i], equal[i]);
+    if (is_exact) TRY(value_as_decimal(exec, value, &value));
+    if (value_is_decimal(value)) add_scales(out, value);
+    return ENTAIL_OK;
+}
+
+/* Such a sum may have been rounded, and undoing it may overflow. */
+static bool is_near_decimal_limit(Value number) {
+    Decimal decimal = {0};
+    Wide limit = decimal_power(DECIMAL_DIGITS_MAX - 1);
+    return !datum_to_decimal(value_datum(number), &decimal) || decimal.scale == DECIMAL_DIGITS_MAX ||
+           decimal.coefficient >= limit || decimal.coefficient <= -limit;
+}
+
 /* The values that, combined with `offset` as the probe says, come within the tolerance of `target`. */
 static Status add_solutions(Execution *exec, const Probe *probe, Value target, Value offset, Ranges *out) {
     Expr operands[2] = {expr_constant(target), expr_constant(offset)};
@@ -52,7 +75,13 @@ static Status add_solutions(Execution *exec, const Probe *probe, Value target, V
     Expr inverse = {.kind = EXPR_ARITHMETIC, .operand_count = 2, .operands = operands};
     inverse.arithmetic = probe->offset_role == OFFSET_SUBTRACTED ? ARITHMETIC_ADD : ARITHMETIC_SUBTRACT;
     Value solution = 0;
+    bool is_exact = value_is_decimal(target) || value_is_decimal(offset);
+    if (is_exact && (is_near_decimal_limit(target) || is_near_decimal_limit(offset))) {
+        add_range(out, 0, UINT64_MAX);
+        return ENTAIL_OK;
+    }
     TRY(expr_compute(exec, &inverse, NULL, &solution));
+    if (is_exact) return add_equals(exec, solution, true, out);
     double slack =
         2 * CLOSE_TOLERANCE + (fabs(number_as_float(target)) + fabs(number_as_float(offset))) * 0x1p-50;
     if (!value_is_number(solution) || !isfinite(slack)) {
@@ -67,10 +96,6 @@ static Status add_solutions(Execution *exec, const Probe *probe, Value target, V
     else
         add_ints(out, center - slack, center + slack);
     return ENTAIL_OK;
-}
-
-static void add_scales(Ranges *ranges, Value decimal) {
-    add_range(ranges, decimal & ~VALUE_SCALE_MASK, decimal | VALUE_SCALE_MASK);
 }
 
 void ranges_of_scales(Value value, Ranges *out) {
@@ -97,12 +122,8 @@ Status probe_ranges(Execution *exec, const Probe *probe, const Value *variables,
     }
     if (probe->match == MATCH_CLOSE && value_is_number(value))
         return add_solutions(exec, probe, value, offset, out);
-    Value equal[3] = {value};
-    size_t count = 1;
-    if (probe->match != MATCH_IDENTICAL) TRY(equal_numbers(exec, value, equal, &count));
-    for (size_t i = 0; i < count; i++) add_range(out, equal[i], equal[i]);
-    if (match_is_exact(probe->match)) TRY(value_as_decimal(exec, value, &value));
-    if (probe->match != MATCH_IDENTICAL && value_is_decimal(value)) add_scales(out, value);
+    if (probe->match != MATCH_IDENTICAL) return add_equals(exec, value, match_is_exact(probe->match), out);
+    add_range(out, value, value);
     return ENTAIL_OK;
 }
 

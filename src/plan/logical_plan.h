@@ -63,8 +63,8 @@ typedef struct {
     Aggregate ranking;
     uint16_t descending; /* For a ranking, a bit for each column after the group. */
 
-    LIST(uint32_t) decimals; /* The columns that may hold one. Of an aggregate, only those of its group. */
-    uint32_t hidden_columns; /* So many, at its end, are not its relation's. See scales.c. */
+    LIST(uint32_t) decimals;     /* The columns that may hold one. Of an aggregate, none that it computes. */
+    uint32_t hidden_columns;     /* So many, at its end, are not its relation's. See scales.c. */
     const uint32_t *key_columns; /* Of stored rows. Borrowed until the plan is finished. */
     uint32_t key_count;
 

@@ -337,7 +337,8 @@ static Status lower_sorted_side(Lowering *lowering, const Term *term, const Term
     TypeSet others = other->kind == TERM_VARIABLE ? lowering->variable_types[other->variable] : 0;
     Variable variable = 0;
     TRY(lower_term_beside(lowering, term, others, out));
-    if (term->kind != TERM_VARIABLE && types_have_decimal(others))
+    if (types_have_decimal(others | lower_types(lowering, other)) &&
+        (term->kind != TERM_VARIABLE || (lower_types(lowering, term) & TYPES_NUMBER) != 0))
         TRY(lower_wrap(lowering, EXPR_AS_DECIMAL, out));
     else if (term->kind != TERM_VARIABLE && (others & (TYPES_KNOWN_FLOAT | TYPES_INT)) == TYPES_KNOWN_FLOAT)
         TRY(lower_wrap(lowering, EXPR_AS_FLOAT, out));

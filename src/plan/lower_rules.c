@@ -58,6 +58,13 @@ static Status input_for(Head *head, Variable variable, uint32_t *input) {
     return lower_add_to_head(head->lowering, variable);
 }
 
+static Status note_decimal(const Head *head, const Term *term, uint32_t column) {
+    TypeSet types =
+        head->columns.types != NULL ? types_of_column(head, column) : lower_types(head->lowering, term);
+    return types_have_decimal(types) ? table_note_decimal(head->lowering->arena, head->table, column)
+                                     : ENTAIL_OK;
+}
+
 /* Filters out solutions whose score is null or fails the threshold. */
 static Status test_score(Lowering *lowering, const Term *term) {
     const Aggregate *ranking = &term->aggregate;
@@ -82,6 +89,7 @@ static Status lower_ranking(Head *head, const Term *term, uint32_t column) {
         Variable variable = 0;
         TRY(variable_for_column(head, &term->operands[i], column + i, &variable));
         TRY(input_for(head, variable, &input));
+        TRY(note_decimal(head, &term->operands[i], column + i));
         table->outputs[column + i] =
             (Output){.aggregated = true, .aggregate = term->aggregate.kind, .input = input};
     }
@@ -125,9 +133,7 @@ static Status lower_aggregating_head(Head *head, const Atom *atom) {
         if (term->kind == TERM_AGGREGATE) continue;
         table->outputs[column].input = (uint32_t)head->lowering->clause.head.count;
         TRY(add_column(head, term, column));
-        if (types_have_decimal(head->columns.types != NULL ? types_of_column(head, column)
-                                                           : lower_types(head->lowering, term)))
-            TRY(table_note_decimal(head->lowering->arena, table, column));
+        TRY(note_decimal(head, term, column));
     }
     table->group_width = (uint32_t)head->lowering->clause.head.count;
     column = first;

@@ -11,7 +11,7 @@
  * So no table has two rows that are equal by value. Writes see to that for stored rows. */
 #include "plan/passes.h"
 
-enum { LABEL_INNER = 0x100, LABEL_BEATEN };
+enum { LABEL_BEATEN = 0x100, LABEL_INNER };
 
 Status table_note_decimal(Arena *arena, TableSpec *table, uint32_t column) {
     EACH_ITEM(noted, table->decimals, const uint32_t)
@@ -50,8 +50,8 @@ static Status trim_in_place(LogicalPlan *logical, const TableSpec *table) {
 /* Moves the table's definition to a new one, and makes it read that. The new one may have more columns. */
 static Status move_inward(LogicalPlan *logical, TableSpec *outer, uint32_t hidden, uint32_t *index) {
     Clause reader;
-    TRY(table_add(logical, TABLE_UNION, outer->name, 0, key_with(logical->store, outer->label, LABEL_INNER),
-                  index));
+    TRY(table_add(logical, TABLE_UNION, outer->name, 0,
+                  key_with(logical->store, outer->label, LABEL_INNER + hidden), index));
     TableSpec *inner = logical_table(logical, *index);
     Key label = inner->label;
     *inner = *outer;
@@ -74,17 +74,25 @@ static Status move_inward(LogicalPlan *logical, TableSpec *outer, uint32_t hidde
     return ENTAIL_OK;
 }
 
+static uint32_t count_grouped(const TableSpec *table) {
+    uint32_t count = 0;
+    EACH_ITEM(column, table->decimals, const uint32_t)
+        count += table->aggregating && !table->outputs[*column].aggregated;
+    return count;
+}
+
 static Status group_by_value(LogicalPlan *logical, TableSpec *outer) {
     Arena *arena = &logical->arena;
     uint32_t index = 0;
     uint32_t hidden = outer->arity;
-    TRY(move_inward(logical, outer, (uint32_t)outer->decimals.count, &index));
+    TRY(move_inward(logical, outer, count_grouped(outer), &index));
     TableSpec *inner = logical_table(logical, index);
     Output *outputs = ARENA_ARRAY(arena, Output, inner->arity);
     TRY_ALLOC(outputs);
     inner->outputs = memcpy(outputs, inner->outputs, outer->arity * sizeof *outputs);
     EACH_ITEM(column, inner->decimals, const uint32_t) {
         uint32_t input = outputs[*column].input;
+        if (outputs[*column].aggregated) continue;
         outputs[hidden++] = outputs[*column];
         outputs[*column] = (Output){true, inner->kind == TABLE_RANKING ? inner->ranking.kind : AGGREGATE_MAX,
                                     .input = (uint32_t)inner->clauses.items->head.count};
@@ -198,9 +206,12 @@ Status unify_scales(LogicalPlan *logical, bool *changed) {
             TRY(trim_in_place(logical, table));
             continue;
         }
+        uint32_t grouped = count_grouped(table);
+        if (table->aggregating) may_repeat = grouped < table->decimals.count;
         if (!table->aggregating) TRY(may_repeat_values(logical, table, &may_repeat));
-        if (may_repeat) TRY((table->aggregating ? group_by_value : merge_equal_rows)(logical, table));
-        *changed |= may_repeat;
+        if (grouped > 0) TRY(group_by_value(logical, table));
+        if (may_repeat) TRY(merge_equal_rows(logical, table));
+        *changed |= may_repeat || grouped > 0;
     }
     return ENTAIL_OK;
 }

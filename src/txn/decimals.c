@@ -74,6 +74,23 @@ static Status match_keys(Transaction *transaction, const Relation *relation, con
     return ENTAIL_OK;
 }
 
+Status find_equal_keys(Transaction *transaction, const Relation *relation, Rows *shown, size_t most,
+                       uint64_t *count) {
+    Likeness likeness = {.count = relation_setting(relation, SETTING_KEY)->column_count};
+    Tree stored = transaction_rows(transaction, relation);
+    Rows rows FREED_BY(rows_free) = rows_make(transaction_memory(transaction), relation->arity);
+    stored_by_key(transaction->working, relation, likeness.columns);
+    EACH_ROW(row, &stored) TRY(rows_append(&rows, row));
+    TRY(match_earlier(&likeness, &rows));
+    size_t next = 0;
+    EACH_ROW(row, &stored) {
+        if (words_equal(row, rows_at(&rows, next++), rows.width)) continue;
+        ++*count;
+        if (shown->count < most) TRY(rows_append(shown, row));
+    }
+    return ENTAIL_OK;
+}
+
 Status match_scales(Transaction *transaction, const Relation *relation, Rows *rows) {
     const Setting *key = relation_setting(relation, SETTING_KEY);
     Likeness likeness = {.count = relation->arity};

@@ -57,6 +57,8 @@ static Status check_for_clashes(Transaction *transaction, const Relation *relati
     TRY(stored_open(&stored, transaction->working, relation, err));
     uint64_t shared = stored_find_clashes(&stored, shown, SHOWN_ROWS_MAX);
     stored_close(&stored);
+    if (shared == 0 && relation_has_columns_of(relation, COLUMN_DECIMAL))
+        TRY(find_equal_keys(transaction, relation, shown, SHOWN_ROWS_MAX, &shared));
     if (shared == 0) return ENTAIL_OK;
     TRY(rows_sort_by(shown, compare_by_key, relation));
     Buffer text = buffer_make(transaction_memory(transaction));

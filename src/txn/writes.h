@@ -99,3 +99,6 @@ MUST_USE Status compute_values(Transaction *transaction, const Facts *facts, con
                                Word *values, Error *err);
 /* lint_program.c: the checks from CHECK_STATEMENT on. */
 MUST_USE Status lint_transaction(Transaction *transaction, Error *err);
+/* decimals.c: counts the stored rows whose keys equal an earlier one's at another scale, and shows `most`. */
+MUST_USE Status find_equal_keys(Transaction *transaction, const Relation *relation, Rows *shown, size_t most,
+                                uint64_t *count);
