@@ -165,8 +165,12 @@ bool has_choices(const Statement *statement) {
 
 const Cell *solution_identity(Region *region, const Body *body, Solution solution) {
     Cell *cells = NEW(region, Cell, body->statement->variable_count);
-    for (uint32_t i = 0; i < body->statement->variable_count; i++)
-        cells[i] = body->in_solution[i] ? cell_trimmed(solution.slots[i]) : cell_null();
+    for (uint32_t i = 0; i < body->statement->variable_count; i++) {
+        Cell cell = body->in_solution[i] ? solution.slots[i] : cell_null();
+        EACH_BRANCH(branch, body)
+        if (branch->typing.variables[i] & MAY_DECIMAL) cell = cell_as_decimal(cell);
+        cells[i] = cell_trimmed(cell);
+    }
     return cells;
 }
 
