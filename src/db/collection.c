@@ -110,9 +110,10 @@ static void await_end(Graph *graph) {
 bool collection_begin(Graph *graph) {
     Collection *collection = &graph->collection;
     capacity_recount(graph);
-    /* One that began before a delete frees none of its values, and the next write may need that room. */
+    /* One that began before a delete or a refused write frees none of their values, and the next write may
+     * need that room. */
     if (collection->state != COLLECTION_NONE && capacity_is_nearly_used(graph) &&
-        interner_garbage(graph->store.interner).lost > FLOOR_BYTES)
+        (graph->capacity.refuses || interner_garbage(graph->store.interner).lost > FLOOR_BYTES))
         await_end(graph);
     if (!collection_is_due(graph)) return false;
     collection->was_awaited = false;

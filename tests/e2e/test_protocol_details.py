@@ -73,7 +73,9 @@ def test_timings_count_a_wait(shared_server, client, connect, behind):
     """A query elsewhere runs wholly within the wait, and so must have taken less."""
     load_gates(client)
     waiter = client if behind == "its connection" else connect()
-    client.send(execute(ENDLESS if waiter is client else f"-digit(A) <- {ENDLESS[1:]}", "gate"))
+    # A body over what its own program has changed is solved on the writer.
+    write = f"+digit(1000)\n-digit(A) <- {ENDLESS[1:]}"
+    client.send(execute(ENDLESS if waiter is client else write, "gate"))
     wait_until_read(client)
     waiter.send(execute("+a(1)", timings=True))
     wait_until_read(waiter)
