@@ -1,4 +1,5 @@
 /* Ordinary rules meet no trap in the planner, in demand or in deletion. */
+#include "base/threshold.h"
 #include "costs.h"
 #include "plan/method.h"
 
@@ -158,7 +159,8 @@ static uint64_t a_write_under_many_rules(Fixture *fixture, int size) {
 /* The relation is evaluated again, but its other clauses are only rows of constants, and get no plans. */
 static void test_one_more_clause_costs_a_few_steps_for_each_other(void **state) {
     (void)state;
-    enum { CLAUSES = 1600, WORK_PER_CLAUSE = 25 };
+    /* With tiny batches the work depends on the order of the strings' addresses, by up to a half. */
+    enum { CLAUSES = 1600, WORK_PER_CLAUSE = THRESHOLD(25, 36) };
     Fixture fixture;
     Subscription *alerts = NULL;
     open_with_numbers(&fixture, db_default_options(), 1);
