@@ -196,7 +196,9 @@ static Status lint_calls(const Lint *lint, const Term *terms, uint32_t count) {
             TRY(lint_lengths(lint, term));
         if (term->kind == TERM_CALL) TRY(lint_constants(lint, term));
         if (term->kind == TERM_CALL && term->function >= FUNCTION_DATE_TRUNC &&
-            term->function <= FUNCTION_DATE_PART && term_is_constant(&term->operands[1], TYPE_STRING))
+            term->function <= FUNCTION_DATE_PART && term_is_constant(&term->operands[1], TYPE_STRING) &&
+            term->operands->kind != TERM_CONSTANT &&
+            builtin_check_constant(term->function, 0, term->operands[1].constant, &(Error){{0}}) == ENTAIL_OK)
             TRY(lint_fault(lint, term->place,
                            "%s takes the unit first and then a time, as in %s(\"day\", At)",
                            function_name(term->function), function_name(term->function)));

@@ -32,6 +32,12 @@ static Status add_column(Lowering *lowering, Variable variable, TypeSet types) {
     if (types_have_decimal(types) && lowering->statement->kind == STATEMENT_QUERY)
         TRY(table_note_decimal(lowering->arena, logical_table(logical, logical->rows_table),
                                (uint32_t)lowering->clause.head.count));
+    if (types_have_decimal(types) && (types & TYPES_NUMBER) != 0 &&
+        lowering->statement->kind == STATEMENT_QUERY) {
+        Expr exact = expr_variable(variable);
+        TRY(lower_wrap(lowering, EXPR_AS_DECIMAL, &exact));
+        TRY(lower_variable_for(lowering, exact, &variable));
+    }
     if (lowering->logical->as_json && lowering->logical->rows_table == ROOT_TABLE) {
         Expr sent = expr_variable(variable);
         TRY(lower_wrap(lowering, EXPR_AS_SENT, &sent));

@@ -99,6 +99,7 @@ static Status group_by_value(LogicalPlan *logical, TableSpec *outer) {
         EACH_ITEM(clause, inner->clauses, Clause) {
             Variable value = clause->head.items[input];
             TRY_ALLOC(ARENA_PUSH(arena, clause->head, value));
+            TRY(clause_convert_head(arena, clause, (uint32_t)clause->head.count - 1, EXPR_AS_DECIMAL));
             TRY(clause_convert_head(arena, clause, input, EXPR_TRIMMED));
         }
     }
@@ -197,6 +198,14 @@ static Status merge_equal_rows(LogicalPlan *logical, TableSpec *table) {
     return clause_leave_out(&logical->arena, beaten, table->clauses.items);
 }
 
+/* One alternative of a query may give an int where another gives a decimal, and both are sent alike. */
+static Status make_decimals(LogicalPlan *logical, const TableSpec *table) {
+    EACH_ITEM(column, table->decimals, const uint32_t)
+        EACH_ITEM(clause, table->clauses, Clause)
+            TRY(clause_convert_head(&logical->arena, clause, *column, EXPR_AS_DECIMAL));
+    return ENTAIL_OK;
+}
+
 Status unify_scales(LogicalPlan *logical, bool *changed) {
     for (size_t i = 0; i < logical->order.count; i++) {
         TableSpec *table = logical_table(logical, logical->order.items[i]);
@@ -209,6 +218,8 @@ Status unify_scales(LogicalPlan *logical, bool *changed) {
         uint32_t grouped = count_grouped(table);
         if (table->aggregating) may_repeat = grouped < table->decimals.count;
         if (!table->aggregating) TRY(may_repeat_values(logical, table, &may_repeat));
+        if (logical->order.items[i] == logical->rows_table && !table->aggregating && table->clauses.count > 1)
+            TRY(make_decimals(logical, table));
         if (grouped > 0) TRY(group_by_value(logical, table));
         if (may_repeat) TRY(merge_equal_rows(logical, table));
         *changed |= may_repeat || grouped > 0;
