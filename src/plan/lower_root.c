@@ -188,7 +188,11 @@ static Status lower_alternatives(RootLowering *root) {
     }
     for (Alternative *each = first; each < end; each++) TRY(finish_alternative(root, each));
     if (logical->watched) TRY(lower_lifted_lists(logical, &root->lifted));
-    return logical->body_table != logical->rows_table ? aggregate_solutions(root) : ENTAIL_OK;
+    if (logical->body_table != logical->rows_table) TRY(aggregate_solutions(root));
+    const TableSpec *rows = logical_table(logical, logical->rows_table);
+    for (uint32_t i = 0; rows->kind == TABLE_AGGREGATE && statement->arity <= 64 && i < statement->arity; i++)
+        rows->outputs[logical->parameters.count + i].as_decimal = (logical->answer_decimals >> i & 1) != 0;
+    return ENTAIL_OK;
 }
 
 /* All subscribers of a view run the clause of the first one. Whether a constant is an int or a float can

@@ -196,13 +196,28 @@ static const RowSet *sorted_page(Answering *answering) {
     return page;
 }
 
+/* A column that may hold decimals makes decimals of its other numbers. */
+static RowSet *as_decimals(Region *region, const RowSet *rows, const Types *columns) {
+    RowSet *converted = rowset_new(region, rows->arity);
+    Cell *row = NEW(region, Cell, rows->arity);
+    for (size_t i = 0; i < rows->count; i++) {
+        for (uint32_t j = 0; j < rows->arity; j++) {
+            Cell cell = rowset_row(rows, i)[j];
+            row[j] = columns[j] & MAY_DECIMAL ? cell_as_decimal(cell) : cell;
+        }
+        rowset_add(converted, row);
+    }
+    return converted;
+}
+
 const RowSet *query_rows(Context *context, World *world, const Statement *statement) {
     const Body *query = accepted_body(context, world, statement);
     if (query == NULL || !world_evaluate(context, world, query->reads)) return NULL;
     Answering answering = {.context = context, .body = query};
     (statement->has_head ? answer_by_head : answer_by_variables)(&answering, world);
     if (has_decimals(answering.types, answering.rows->arity))
-        answering.rows = scales_merge(context->region, answering.rows, answering.types);
+        answering.rows = scales_merge(
+            context->region, as_decimals(context->region, answering.rows, answering.types), answering.types);
     for (uint32_t i = 0; i < answering.rows->arity; i++)
         answering.rows->decimal_columns |= (uint64_t)has_decimals(&answering.types[i], 1) << i % 64;
     return query->statement->paged || query_has_marks(query->statement) ? sorted_page(&answering)
