@@ -4,20 +4,60 @@
 
 enum { DEADLINE_MS = 10000, LINGER_MS = 1000, OWN_HANDLES = 4 };
 
+enum {
+    REST_PER_WORK_MS = 10,
+    QUIET_REST_MS = 6 * REST_PER_WORK_MS, /* Enough for a write, its reply and its deltas, twice over. */
+    LONGEST_REST_MS = 200,
+    BUSY_SLICE_MS = 1,
+    NS_PER_MS = 1000000,
+};
+
 static void do_nothing(uv_idle_t *idle) { (void)idle; }
+
+static bool is_busy(const Reactor *reactor, const DeferredCall *call) {
+    return call->rested_at_ms > uv_now(reactor->loop) + QUIET_REST_MS;
+}
+
+static void count_work(const Reactor *reactor, DeferredCall *call) {
+    uint64_t now_ms = uv_now(reactor->loop);
+    if (call->rested_at_ms < now_ms) call->rested_at_ms = now_ms;
+    if (call->rested_at_ms < now_ms + LONGEST_REST_MS) call->rested_at_ms += REST_PER_WORK_MS;
+}
+
+static bool run_first(Reactor *reactor, List *calls) {
+    DeferredCall *call = LIST_POP(calls, DeferredCall, link);
+    if (call == NULL) return false;
+    count_work(reactor, call);
+    call->run(call);
+    return !list_is_empty(calls);
+}
 
 static void run_deferred(uv_prepare_t *prepare) {
     Reactor *reactor = prepare->data;
-    List due = {0};
-    list_move(&due, &reactor->deferred);
-    for (DeferredCall *call; (call = LIST_POP(&due, DeferredCall, link)) != NULL;) call->run(call);
-    if (list_is_empty(&reactor->deferred)) uv_idle_stop(&reactor->idle);
+    List quiet = {0}, busy = {0};
+    list_move(&quiet, &reactor->quiet_calls);
+    list_move(&busy, &reactor->busy_calls);
+    while (run_first(reactor, &quiet)) continue;
+    if (run_first(reactor, &busy)) {
+        uint64_t until_ns = uv_hrtime() + (uint64_t)BUSY_SLICE_MS * NS_PER_MS;
+        while (run_first(reactor, &busy) && uv_hrtime() < until_ns) continue;
+        list_move(&busy, &reactor->busy_calls);
+        list_move(&reactor->busy_calls, &busy);
+    }
+    if (list_is_empty(&reactor->quiet_calls) && list_is_empty(&reactor->busy_calls))
+        uv_idle_stop(&reactor->idle);
 }
 
 void reactor_defer(Reactor *reactor, DeferredCall *call) {
     if (list_is_linked(&call->link)) return;
-    list_append(&reactor->deferred, &call->link);
+    list_append(is_busy(reactor, call) ? &reactor->busy_calls : &reactor->quiet_calls, &call->link);
     if (!uv_is_closing((uv_handle_t *)&reactor->idle)) uv_idle_start(&reactor->idle, do_nothing);
+}
+
+/* The loop's time is that at which it last woke, rounded down. */
+bool reactor_admits(Reactor *reactor, DeferredCall *call) {
+    count_work(reactor, call);
+    return !is_busy(reactor, call) || uv_hrtime() / NS_PER_MS <= uv_now(reactor->loop) + BUSY_SLICE_MS;
 }
 
 /* Even a quick reader leaves part of a large reply waiting for a moment. */

@@ -16,15 +16,21 @@ MUST_USE Status reactor_open(uv_loop_t *loop, Memory *memory, Reactor **out);
 /* Aborts the remaining sockets. Run the loop once more afterwards to free the reactor. Accepts NULL. */
 void reactor_close(Reactor *reactor);
 
-/* A call to make at the end of the loop's current iteration. Zero it, and set `run`. */
+/* A call to make at the end of the loop's current iteration. Zero it, and set `run`.
+ *
+ * Its owner is busy while it has had more than a few calls and pieces of work of late. Busy owners take turns,
+ * for a short time in each iteration, so a crowd of them cannot keep a quiet one waiting. */
 typedef struct DeferredCall {
     ListLink link;
     void (*run)(struct DeferredCall *call);
+    uint64_t rested_at_ms; /* When its past work will no longer count. */
 } DeferredCall;
 
 /* Makes the call once before the loop sleeps, however often it is requested. A call requested from inside
  * another waits for the next iteration, so that no socket can starve the others. */
 void reactor_defer(Reactor *reactor, DeferredCall *call);
+/* Whether the call's owner may do a piece of work now. If not, it should leave that to the call. */
+bool reactor_admits(Reactor *reactor, DeferredCall *call);
 static inline void deferred_cancel(DeferredCall *call) { list_remove(&call->link); }
 
 /* A time limit on one thing, such as a socket. Start it zeroed. */
@@ -60,7 +66,7 @@ struct Reactor {
                        fails. */
     uv_prepare_t before_sleep;
     uv_idle_t idle;
-    List deferred, streams;
+    List quiet_calls, busy_calls, streams;
     TimeoutQueue deadlines, lingering; /* Time limits of streams; see stream.c. */
     size_t holders;                    /* Counts its own handles and its streams. */
     Buffer output;

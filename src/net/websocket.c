@@ -232,6 +232,7 @@ static void take_turn(DeferredCall *call) {
     WebSocket *socket = CONTAINER_OF(call, WebSocket, flush);
     const char *reason = NULL;
     if (is_open(socket)) {
+        if (socket->handler->turn != NULL) socket->handler->turn(socket);
         deliver_early(socket);
         regulate_reading(socket);
         deferred_cancel(call); /* Whatever those messages asked for is sent now. */
@@ -275,8 +276,11 @@ static void on_message(wslay_event_context_ptr framing, const struct wslay_event
     if (message->opcode != WSLAY_TEXT_FRAME || socket->close_code != 0) return;
     Bytes text = {message->msg_length == 0 ? "" : (const char *)message->msg, message->msg_length};
     if (!socket->paused && socket->early.data == NULL) {
-        deliver(socket, text);
-        return;
+        if (text.length > EARLY_BYTES_MAX || reactor_admits(socket->reactor, &socket->flush)) {
+            deliver(socket, text);
+            return;
+        }
+        websocket_wake(socket);
     }
     size_t before = socket->early.length;
     buffer_append(&socket->early, &text.length, sizeof text.length);

@@ -29,6 +29,8 @@ typedef struct {
     void (*ended)(WebSocket *socket, const char *reason);
     /* The next message is over the limit of websocket_limit. The owner must close. */
     void (*too_large)(WebSocket *socket);
+    /* The socket's turn after a websocket_wake, before any `message` or `fill` in it. May be NULL. */
+    void (*turn)(WebSocket *socket);
 } WebSocketHandler;
 
 struct WebSocket {
@@ -38,7 +40,7 @@ struct WebSocket {
     struct wslay_event_context *framing;
     DeferredCall flush;
     Bytes unread; /* The rest of the input that is being parsed. */
-    Buffer early; /* Messages received while paused, each prefixed by its length. */
+    Buffer early; /* Messages that wait for a pause to end or for its turn, each prefixed by its length. */
     size_t early_taken;
     Buffer unsent;           /* Whole frames. */
     size_t control_bytes;    /* Queued since the socket blocked. */

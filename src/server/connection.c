@@ -146,6 +146,8 @@ static void on_too_large(WebSocket *socket) {
     connection_close(connection, NOTICE_NONE);
 }
 
+static void on_turn(WebSocket *socket) { pipeline_take_turn(CONTAINER_OF(socket, Connection, socket)); }
+
 static void on_blocked(WebSocket *socket, bool blocked) {
     Connection *connection = CONTAINER_OF(socket, Connection, socket);
     if (blocked)
@@ -211,7 +213,7 @@ void connection_discard(Connection *connection) {
 }
 
 void connection_start(Connection *connection, Stream *stream, Address *address, Bytes early) {
-    static const WebSocketHandler handler = {on_message, fill, on_blocked, on_ended, on_too_large};
+    static const WebSocketHandler handler = {on_message, fill, on_blocked, on_ended, on_too_large, on_turn};
     Server *server = connection->server;
     if (websocket_open(&connection->socket, stream, false, &handler) != ENTAIL_OK) {
         stream_finish(stream);

@@ -46,13 +46,15 @@ static void finish(Job *job) {
     }
 }
 
-static void advance(Connection *connection);
+static void advance(Connection *connection, bool may_start);
 
+/* The next job waits for the socket's turn. Otherwise a crowd of deep pipelines would fill every iteration of
+ * the loop with their returns. */
 static void job_returned(Event *event) {
     Job *job = CONTAINER_OF(event, Job, operation.event);
     Connection *connection = job->connection;
     finish(job);
-    advance(connection);
+    advance(connection, false);
     connection_finish_if_idle(connection);
 }
 
@@ -96,13 +98,19 @@ static void start(Job *job) {
     if (job->operation.returned_at_once) finish(job);
 }
 
-static void advance(Connection *connection) {
+static void advance(Connection *connection, bool may_start) {
     Pipeline *pipeline = &connection->pipeline;
     bool all_answered = true;
+    pipeline->wants_turn = false;
     LIST_EACH(job, &pipeline->jobs, Job, link) {
-        if (job->state == JOB_WAITING && (job->concurrent || all_answered) &&
-            connection_check_credential(connection))
-            start(job);
+        if (job->state == JOB_WAITING && (job->concurrent || all_answered)) {
+            if (!may_start) {
+                pipeline->wants_turn = true;
+                websocket_wake(&connection->socket);
+                return;
+            }
+            if (connection_check_credential(connection)) start(job);
+        }
         if (job->state == JOB_ANSWERED) {
             load_frame_answered(job);
             continue;
@@ -110,6 +118,10 @@ static void advance(Connection *connection) {
         if (!job->concurrent) return;
         all_answered = false;
     }
+}
+
+void pipeline_take_turn(Connection *connection) {
+    if (connection->pipeline.wants_turn) advance(connection, true);
 }
 
 static bool is_past_deadline(const Job *job) {
@@ -128,7 +140,7 @@ void job_overdue(Job *job) {
         job->operation.overdue(job);
     } else if (job->state == JOB_WAITING && !job->is_forwarded && is_past_deadline(job)) {
         cancel_waiting(job);
-        advance(job->connection);
+        advance(job->connection, true);
     }
 }
 
@@ -174,7 +186,7 @@ static void append(Job *job) {
         cancel_waiting(job);
     else
         deadline_start(job);
-    advance(connection);
+    advance(connection, true);
     update_flow_control(connection);
 }
 

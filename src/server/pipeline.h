@@ -17,6 +17,7 @@ typedef struct {
     size_t count;
     size_t running;    /* Jobs that another thread may be using. */
     bool input_paused; /* While a login runs or a large frame is parsed. */
+    bool wants_turn;   /* A job may start, and waits for the socket's turn. */
     uint64_t window_started_ms, window_messages, replied_ms;
 } Pipeline;
 
@@ -24,6 +25,7 @@ typedef struct {
 void pipeline_free(Pipeline *pipeline);
 
 void pipeline_receive(Connection *connection, Bytes message);
+void pipeline_take_turn(Connection *connection);
 /* Answers a message that was not read with an `auth_error`, unless memory runs out. */
 void pipeline_refuse_login(Connection *connection, const char *message);
 /* Cancels the jobs that have not started and those that only read; with `writes_too`, all that can be. */
