@@ -14,16 +14,18 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/pool.h"
 
 #define UNUSED __attribute__((unused))
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
 
 /* Large blocks are hash tables and arrays that are filled at once. Huge pages spare them most faults and most
- * TLB misses, both of which are expensive in a virtual machine. */
+ * TLB misses, both of which are expensive in a virtual machine. But clearing one can take milliseconds, in
+ * which its thread cannot give way, so they are only for work that leaves a core free. */
 __attribute__((noinline)) static void *allocate_large(size_t size) {
     char *block = malloc(size);
-    if (block == NULL) return NULL;
+    if (block == NULL || pool_is_full()) return block;
     size_t skipped = -(uintptr_t)block % HUGE_PAGE_BYTES;
     (void)madvise(block + skipped, (size - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
     return block;

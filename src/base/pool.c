@@ -234,12 +234,15 @@ static void offer_core(Worker *worker) {
     worker->next_offer_us = after_us + (after_us - before_us) / WAIT_PER_WORK_MAX;
 }
 
+bool pool_is_full(void) {
+    return this_worker != NULL && atomic_load_explicit(&this_worker->pool->is_full, memory_order_relaxed);
+}
+
 void pool_yield(void) {
     Worker *worker = this_worker;
     if (worker == NULL) return;
     Pool *pool = worker->pool;
-    if (++worker->yields % YIELDS_PER_OFFER == 0 &&
-        (pool->options.low_priority || atomic_load_explicit(&pool->is_full, memory_order_relaxed)))
+    if (++worker->yields % YIELDS_PER_OFFER == 0 && (pool->options.low_priority || pool_is_full()))
         offer_core(worker);
     if (atomic_load_explicit(&worker->is_seated, memory_order_relaxed)) return;
     pthread_mutex_lock(&pool->lock);

@@ -47,9 +47,11 @@ MUST_USE bool pool_withdraw(Pool *pool, Task *task, bool (*gives_up)(Task *task)
 size_t pool_waiting(Pool *pool);
 size_t pool_waiting_for(Pool *pool, Payer payer);
 
-/* Both concern the task that the calling thread runs, and do nothing on a thread of no pool. */
+/* These concern the task that the calling thread runs, and do nothing on a thread of no pool. */
 
 /* Long work calls this often. It waits if the task has no seat. */
 void pool_yield(void);
+/* Whether the caller is a task of a pool whose seats are all taken. */
+bool pool_is_full(void);
 /* Gives up the seat before a wait, rather than at the end of the slice. */
 void pool_leave_seat(void);

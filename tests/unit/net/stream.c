@@ -81,7 +81,46 @@ static void test_a_flood_is_read_in_turns_and_whole(void **state) {
     assert_int_equal(memory_used(&memory), 0);
 }
 
+typedef struct {
+    DeferredCall call;
+    size_t *calls_so_far, place;
+} Caller;
+
+static void note_place(DeferredCall *call) {
+    Caller *caller = CONTAINER_OF(call, Caller, call);
+    caller->place = ++*caller->calls_so_far;
+}
+
+/* The loop's time stands still until it runs, so the crowd has not rested when its calls are requested. */
+static void test_a_quiet_call_goes_before_a_crowd_of_busy_ones(void **state) {
+    (void)state;
+    enum { CROWD = 100, WORK_OF_EACH = 10 };
+    Memory memory;
+    memory_init(&memory, env_posix(), 0);
+    uv_loop_t loop;
+    Reactor *reactor = NULL;
+    assert_int_equal(uv_loop_init(&loop), 0);
+    assert_int_equal(reactor_open(&loop, &memory, &reactor), ENTAIL_OK);
+    size_t calls = 0;
+    Caller callers[CROWD + 1];
+    for (size_t i = 0; i <= CROWD; i++) {
+        callers[i] = (Caller){.call.run = note_place, .calls_so_far = &calls};
+        for (size_t work = 0; i < CROWD && work < WORK_OF_EACH; work++)
+            (void)reactor_admits(reactor, &callers[i].call);
+        reactor_defer(reactor, &callers[i].call);
+    }
+    assert_true(reactor_admits(reactor, &callers[CROWD].call));
+    uv_run(&loop, UV_RUN_DEFAULT);
+    assert_int_equal(callers[CROWD].place, 1);
+    for (size_t i = 0; i < CROWD; i++) assert_int_equal(callers[i].place, i + 2);
+
+    reactor_close(reactor);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    assert_int_equal(uv_loop_close(&loop), 0);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_a_flood_is_read_in_turns_and_whole)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(test_a_flood_is_read_in_turns_and_whole),
+                                       cmocka_unit_test(test_a_quiet_call_goes_before_a_crowd_of_busy_ones)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
