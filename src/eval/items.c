@@ -35,3 +35,9 @@ Status items_list(Execution *exec, Value list, bool as_decimals, Rows *out) {
     out->count = kept;
     return ENTAIL_OK;
 }
+
+Status items_of_goal(Execution *exec, const Goal *goal, const Value *variables, Rows *out) {
+    Value list = 0;
+    TRY(expr_value(exec, &goal->right, variables, &list));
+    return items_list(exec, list, goal->match == MATCH_EXACT, out);
+}

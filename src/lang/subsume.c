@@ -112,19 +112,27 @@ static Test test_of(const Literal *literal, bool mirrored) {
                   (passes & SAME) | (passes & BELOW) << 2 | (passes & ABOVE) >> 2};
 }
 
-/* Whether `X narrow.passes narrow.right` implies `X wide.passes wide.right`, for two constants. */
+static bool implies_in_order(Test narrow, Test wide, int order) {
+    unsigned side = order < 0 ? BELOW : ABOVE;
+    unsigned outcomes = (narrow.passes & ~(side | SAME)) != 0 ? BELOW | SAME | ABOVE : side;
+    return ((order == 0 ? narrow.passes : outcomes) & ~wide.passes) == 0;
+}
+
+/* Whether `X narrow.passes narrow.right` implies `X wide.passes wide.right`, for two constants. A number counts
+ * by its written digits beside a decimal, so it must hold for those as well. */
 static bool bound_implies(Test narrow, Test wide) {
     if (narrow.right->kind != TERM_CONSTANT || wide.right->kind != TERM_CONSTANT) return false;
     Datum a = narrow.right->constant;
     Datum b = wide.right->constant;
     bool are_strings = a.type == TYPE_STRING && b.type == TYPE_STRING;
-    if (datum_has_digits(a) || datum_has_digits(b)) return false; /* Their floats may hide a difference. */
     if (narrow.passes == (BELOW | ABOVE) || !(are_strings || (datum_is_number(a) && datum_is_number(b))))
         return false;
-    int order = are_strings ? bytes_compare(a.text, b.text) : datum_compare_numbers(a, b);
-    unsigned side = order < 0 ? BELOW : ABOVE;
-    unsigned outcomes = (narrow.passes & ~(side | SAME)) != 0 ? BELOW | SAME | ABOVE : side;
-    return ((order == 0 ? narrow.passes : outcomes) & ~wide.passes) == 0;
+    Decimal exact_a, exact_b;
+    if (!are_strings && datum_to_decimal(a, &exact_a) && datum_to_decimal(b, &exact_b) &&
+        !implies_in_order(narrow, wide, decimal_compare(exact_a, exact_b)))
+        return false;
+    return implies_in_order(narrow, wide,
+                            are_strings ? bytes_compare(a.text, b.text) : datum_compare_numbers(a, b));
 }
 
 static bool match_test(Matcher *matcher, Test wide, Test narrow) {
@@ -193,13 +201,15 @@ static bool match_clause(const Statement *wide, const Statement *narrow, bool ex
     return matches;
 }
 
-/* Whether each alternative of `narrow` has one of `wide` that matches it. */
+/* Whether each alternative of `narrow` has one of `wide` that matches it. A tightened clause mostly keeps their
+ * order, so each search starts where the last one ended. */
 static bool match_alternatives(const Statement *wide, const Statement *narrow, bool exact) {
-    uint32_t steps = 0;
+    const Statement *others = wide->alternative_count > 0 ? wide->alternatives : wide;
+    uint32_t count = wide->alternative_count > 0 ? wide->alternative_count : 1, at = 0;
     EACH_ALTERNATIVE(part, narrow) {
-        bool is_matched = false;
-        EACH_ALTERNATIVE(other, wide) is_matched = is_matched || match_clause(other, part, exact, &steps);
-        if (!is_matched) return false;
+        uint32_t steps = 0, tried = 0;
+        for (; tried < count && !match_clause(&others[at], part, exact, &steps); tried++) at = (at + 1) % count;
+        if (tried == count) return false;
     }
     return true;
 }

@@ -99,6 +99,8 @@ typedef struct {
     Comparison comparison;
     Match match;
     Expr left, right;
+    /* For an atom: a bit for each column that may hold an int and an equal float. Later ones share bits. */
+    uint64_t mixed_columns;
     bool reads_clock; /* For an atom of the time. */
     bool reads_list;  /* For the atom of an `in`, or the negation of a `not in`. */
 } Goal;

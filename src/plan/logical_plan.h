@@ -29,6 +29,7 @@ typedef struct {
     uint32_t input;  /* Its position in each clause's head. A count has one only if it skips null. */
     bool skips_null; /* For a count. The other aggregates always skip null. */
     bool as_float, as_decimal; /* The result is for a column of that type. */
+    bool trims;                /* A decimal result loses its trailing zeros. */
     uint32_t millionths;       /* For a percentile: its percent, in millionths. */
 } Output;
 

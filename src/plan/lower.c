@@ -137,7 +137,7 @@ static TypeSet met_by_operands(const Lowering *lowering, const Term *term, TypeS
     if (term->kind == TERM_CALL && !picks && (function < FUNCTION_DIV || function > FUNCTION_MAX_VAL))
         return 0;
     TypeSet met = picks || term->kind == TERM_ARITHMETIC || term->kind == TERM_NEGATE ? other : 0;
-    for (uint32_t i = 0; i < term->operand_count; i++) met |= lower_types(lowering, &term->operands[i]);
+    for (uint32_t i = function == FUNCTION_IF; i < term->operand_count; i++) met |= lower_types(lowering, &term->operands[i]);
     return met;
 }
 
@@ -253,6 +253,9 @@ static Status read_relation(Lowering *lowering, uint32_t literal, Goal goal) {
         if (goal.kind == GOAL_ATOM) goal.arguments[moved->positions[i]] = written.arguments[i];
         if (goal.kind != GOAL_ATOM) goal.patterns[moved->positions[i]] = written.patterns[i];
     }
+    for (uint32_t i = 0; i < written.arity; i++)
+        if ((atom_column_types(lowering->atom_types, literal, i) & TYPES_NUMERIC) == TYPES_NUMBER)
+            goal.mixed_columns |= UINT64_C(1) << (moved != NULL ? moved->positions[i] : i) % 64;
     TRY(table_of_relation(lowering->logical, lowering->statement->body[literal].atom.relation, goal.arity,
                           &goal.table));
     return lower_goal(lowering, goal);

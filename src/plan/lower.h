@@ -10,8 +10,8 @@ enum { NO_VARIABLE = UINT16_MAX };
 /* What the alternatives of a watched query share. Their constants are lifted into parameters. */
 typedef struct {
     const Term *constants[PARAMETERS_MAX]; /* NULL for the twin (form.h) of the one before. */
-    uint64_t exact_lists;                  /* A bit for each list whose numbers are decimals. */
-    uint32_t lists[PARAMETERS_MAX]; /* The table of its items, for a parameter that is a list; else 0. */
+    /* For a parameter that is a list: the table of its items, and that of its items as decimals; or 0. */
+    uint32_t lists[PARAMETERS_MAX][2];
 } Lifted;
 
 /* Where the columns of an atom's relation are now, if .rel alter has changed it since the atom was resolved.
@@ -90,10 +90,11 @@ MUST_USE Status lower_lifted_lists(LogicalPlan *logical, const Lifted *lifted);
 
 /* Whether the head aggregates in such a way that each solution must first be a row of a table. */
 bool needs_solutions(const Statement *statement);
-/* Adds the variables of a solution to the head of one alternative's clause, which is for this table. */
-MUST_USE Status lower_solution(Lowering *lowering, TableSpec *table);
+/* Adds the variables of a solution to the head of one alternative's clause, which is for this table. Adds
+ * each variable's types to `types`. */
+MUST_USE Status lower_solution(Lowering *lowering, TableSpec *table, TypeSet *types);
 /* For a lowering of the whole statement, in place of its body. `leading` are the table's other columns. */
-MUST_USE Status lower_read_solutions(Lowering *lowering, uint32_t table, const Variable *leading,
+MUST_USE Status lower_read_solutions(Lowering *lowering, uint32_t table, const TypeSet *types, const Variable *leading,
                                      uint32_t count);
 /* Of a relation that rules derive. */
 typedef struct {

@@ -21,15 +21,16 @@ static Status add_items_clause(LogicalPlan *logical, uint32_t table, Clause clau
 }
 
 Status lower_lifted_lists(LogicalPlan *logical, const Lifted *lifted) {
-    for (size_t i = 0; i < logical->parameters.count; i++) {
+    for (size_t nth = 0; nth < 2 * logical->parameters.count; nth++) {
         Clause clause;
-        if (lifted->lists[i] == 0) continue;
+        size_t i = nth / 2;
+        bool is_exact = nth % 2 != 0;
+        if (lifted->lists[i][is_exact] == 0) continue;
         TRY(clause_of_table(&logical->arena, logical->parameters_table, (uint32_t)logical->parameters.count,
                             &clause));
         clause.head.items[0] = (Variable)i;
         clause.head.count = 1;
-        TRY(add_items_clause(logical, lifted->lists[i], clause, expr_variable((Variable)i),
-                             (lifted->exact_lists >> i & 1) != 0));
+        TRY(add_items_clause(logical, lifted->lists[i][is_exact], clause, expr_variable((Variable)i), is_exact));
     }
     return ENTAIL_OK;
 }
@@ -43,11 +44,10 @@ static Status find_list_table(Lowering *lowering, const Term *constant, Match ma
     goal->arity = number != SIZE_MAX ? 2 : 1;
     goal->reads_list = true;
     if (number != SIZE_MAX) {
-        uint32_t *table = &lowering->lifted->lists[number];
+        uint32_t *table = &lowering->lifted->lists[number][match == MATCH_EXACT];
         if (*table == 0) TRY(add_list_table(logical, goal->arity, table));
         goal->table = *table;
-        lowering->lifted->exact_lists |= (uint64_t)(match == MATCH_EXACT) << number;
-        logical_table(logical, *table)->label = key_with(logical->store, (Key){0, 0}, number);
+        logical_table(logical, *table)->label = key_with(logical->store, (Key){0, match == MATCH_EXACT}, number);
         return lower_parameter(lowering, number, list);
     }
     Expr text = {0};

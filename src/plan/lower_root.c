@@ -20,6 +20,9 @@ typedef struct {
     const MovedColumns *moved;
     Error *err;
     Lifted lifted;
+    /* Of a query that meets decimals, for each column of its rows: TYPES_DECIMAL or 0. Otherwise NULL. */
+    TypeSet *columns;
+    TypeSet *solution_types; /* See lower_solution. */
 } RootLowering;
 
 typedef struct {
@@ -27,13 +30,9 @@ typedef struct {
     Variable *first_arguments;
 } Alternative;
 
-static Status add_column(Lowering *lowering, Variable variable, TypeSet types) {
-    LogicalPlan *logical = lowering->logical;
-    if (types_have_decimal(types) && lowering->statement->kind == STATEMENT_QUERY)
-        TRY(table_note_decimal(lowering->arena, logical_table(logical, logical->rows_table),
-                               (uint32_t)lowering->clause.head.count));
-    if (types_have_decimal(types) && (types & TYPES_NUMBER) != 0 &&
-        lowering->statement->kind == STATEMENT_QUERY) {
+static Status add_column(const RootLowering *root, Lowering *lowering, Variable variable, TypeSet types) {
+    if (root->columns != NULL && root->columns[lowering->clause.head.count] != 0 &&
+        (types & TYPES_NUMBER) != 0) {
         Expr exact = expr_variable(variable);
         TRY(lower_wrap(lowering, EXPR_AS_DECIMAL, &exact));
         TRY(lower_variable_for(lowering, exact, &variable));
@@ -47,13 +46,14 @@ static Status add_column(Lowering *lowering, Variable variable, TypeSet types) {
 }
 
 /* `columns` are the types that the terms are written to, or NULL. */
-static Status add_columns(Lowering *lowering, const Atom *atom, const TypeSet *columns) {
+static Status add_columns(const RootLowering *root, Lowering *lowering, const Atom *atom,
+                          const TypeSet *columns) {
     EACH(term, atom->terms, atom->term_count, const Term) {
         Expr value = {0};
         Variable variable = 0;
         TRY(lower_term_beside(lowering, term, columns != NULL ? columns[term - atom->terms] : 0, &value));
         TRY(lower_variable_for(lowering, value, &variable));
-        TRY(add_column(lowering, variable, lower_types(lowering, term)));
+        TRY(add_column(root, lowering, variable, root->columns != NULL ? term_types(term, lowering->variable_types) : 0));
     }
     return ENTAIL_OK;
 }
@@ -95,7 +95,7 @@ static Status add_targets(const RootLowering *root, Lowering *lowering) {
     EACH(target, statement->targets, statement->target_count, const Target) {
         const TypeSet *types = NULL;
         TRY(find_target_types(root, target, &types));
-        TRY(add_columns(lowering, &target->atom, types));
+        TRY(add_columns(root, lowering, &target->atom, types));
     }
     if (!is_guard(statement)) return ENTAIL_OK;
     TRY(lower_variable_for(lowering, expr_constant(VALUE_NULL), &variable)); /* A table needs a column. */
@@ -119,13 +119,13 @@ static Status begin_clause(RootLowering *root, const Statement *statement, Lower
     return ENTAIL_OK;
 }
 
-static Status lower_aggregates(Lowering *lowering, bool is_shared) {
+static Status lower_aggregates(const RootLowering *root, Lowering *lowering, bool is_shared) {
     LogicalPlan *logical = lowering->logical;
     TableSpec *table = logical_table(logical, logical->rows_table);
     table->arity = (uint32_t)logical->parameters.count + lowering->statement->arity;
-    table->aggregating = true;
+    table->aggregating = rule_aggregate(lowering->statement)->aggregate.kind != AGGREGATE_WITHIN_RADIUS;
     table->owner = logical->rows_table;
-    TRY(lower_head(lowering, (HeadColumns){0}, table, is_shared));
+    TRY(lower_head(lowering, (HeadColumns){.types = root->columns}, table, is_shared));
     return lower_finish(lowering, table);
 }
 
@@ -135,24 +135,17 @@ static Status finish_alternative(const RootLowering *root, Alternative *alternat
     TableSpec *table = logical_table(logical, logical->body_table);
     table->is_body = true;
     if (logical->watched) TRY(join_parameters(lowering));
-    for (uint32_t i = 0; root->statement->kind == STATEMENT_QUERY && lowering->has_decimals &&
-                         i < query_width(root->statement);
-         i++) {
-        TypeSet types =
-            query_column_types(root->statement, lowering->atom_types, lowering->variable_types, i);
-        logical->answer_decimals |= (uint64_t)types_have_decimal(types) << i % 64;
-    }
     if (logical->body_table != logical->rows_table) {
-        TRY(lower_solution(lowering, table));
+        TRY(lower_solution(lowering, table, root->solution_types));
     } else if (rule_aggregate(root->statement) != NULL) {
-        return lower_aggregates(lowering, root->statement->alternative_count > 0);
+        return lower_aggregates(root, lowering, root->statement->alternative_count > 0);
     } else {
         TRY(add_targets(root, lowering));
         ASSERT(alternative->first_arguments != NULL || leading_columns(root->statement) == 0);
         for (uint32_t i = 0; i < leading_columns(root->statement); i++)
-            TRY(add_column(lowering, alternative->first_arguments[i],
+            TRY(add_column(root, lowering, alternative->first_arguments[i],
                            atom_column_types(lowering->atom_types, 0, i)));
-        TRY(add_columns(lowering, &root->statement->head, NULL));
+        TRY(add_columns(root, lowering, &root->statement->head, NULL));
     }
     table->arity = (uint32_t)lowering->clause.head.count;
     return lower_finish(lowering, table);
@@ -162,9 +155,27 @@ static Status aggregate_solutions(RootLowering *root) {
     Lowering lowering;
     TRY(begin_clause(root, root->statement, &lowering));
     TRY(list_parameters(&lowering));
-    TRY(lower_read_solutions(&lowering, root->logical->body_table, lowering.clause.head.items,
+    TRY(lower_read_solutions(&lowering, root->logical->body_table, root->solution_types, lowering.clause.head.items,
                              (uint32_t)lowering.clause.head.count));
-    return lower_aggregates(&lowering, false);
+    return lower_aggregates(root, &lowering, false);
+}
+
+/* A column holds decimals if any alternative may give it one. */
+static Status find_decimal_columns(RootLowering *root, const Lowering *lowering) {
+    LogicalPlan *logical = root->logical;
+    if (!lowering->has_decimals || root->statement->kind != STATEMENT_QUERY) return ENTAIL_OK;
+    uint32_t first = logical->watched ? (uint32_t)logical->parameters.count : 0;
+    uint32_t width = query_width(root->statement);
+    if (root->columns == NULL) TRY_ALLOC(root->columns = ARENA_ARRAY(&logical->arena, TypeSet, first + width));
+    for (uint32_t i = 0; i < width; i++) {
+        if (!types_have_decimal(
+                query_column_types(root->statement, lowering->atom_types, lowering->variable_types, i)))
+            continue;
+        root->columns[first + i] = TYPES_DECIMAL;
+        logical->answer_decimals |= UINT64_C(1) << i % 64;
+        TRY(table_note_decimal(&logical->arena, logical_table(logical, logical->rows_table), first + i));
+    }
+    return ENTAIL_OK;
 }
 
 /* Every alternative joins all the parameters, so none is finished until each has lifted its constants. */
@@ -186,17 +197,17 @@ static Status lower_alternatives(RootLowering *root) {
         TRY(lower_body(&end->lowering, ranks, &end->first_arguments));
         end++;
     }
+    if (logical->body_table != logical->rows_table)
+        TRY_ALLOC(root->solution_types = ARENA_ARRAY(&scratch, TypeSet, statement->variable_count));
+    for (Alternative *each = first; each < end; each++) TRY(find_decimal_columns(root, &each->lowering));
     for (Alternative *each = first; each < end; each++) TRY(finish_alternative(root, each));
     if (logical->watched) TRY(lower_lifted_lists(logical, &root->lifted));
-    if (logical->body_table != logical->rows_table) TRY(aggregate_solutions(root));
-    const TableSpec *rows = logical_table(logical, logical->rows_table);
-    for (uint32_t i = 0; rows->kind == TABLE_AGGREGATE && statement->arity <= 64 && i < statement->arity; i++)
-        rows->outputs[logical->parameters.count + i].as_decimal = (logical->answer_decimals >> i & 1) != 0;
-    return ENTAIL_OK;
+    return logical->body_table != logical->rows_table ? aggregate_solutions(root) : ENTAIL_OK;
 }
 
 /* All subscribers of a view run the clause of the first one. Whether a constant is an int or a float can
- * change that clause, so those types are part of the shape. So are the columns that its atoms follow. */
+ * change that clause, so those types are part of the shape. So are those of a list's items, and the columns
+ * that its atoms follow. */
 static Status find_shape(LogicalPlan *logical) {
     const Store *store = logical->store;
     uint64_t ints = 0;
@@ -209,6 +220,8 @@ static Status find_shape(LogicalPlan *logical) {
     logical->shape = key_with(store, key_with(store, logical->shape, ints), floats);
     EACH_LITERAL(literal, logical->statement) {
         const Heading *heading = literal->atom.heading;
+        if (literal_is_membership(literal))
+            logical->shape = key_with(store, logical->shape, literal->right->item_types);
         if (heading == NULL) continue;
         uint64_t hash = heading->alterations << 1 | (literal->atom.named != NULL);
         for (uint32_t i = 0; i < heading->count; i++)

@@ -58,11 +58,10 @@ static Status input_for(Head *head, Variable variable, uint32_t *input) {
     return lower_add_to_head(head->lowering, variable);
 }
 
-static Status note_decimal(const Head *head, const Term *term, uint32_t column) {
-    TypeSet types =
-        head->columns.types != NULL ? types_of_column(head, column) : lower_types(head->lowering, term);
-    return types_have_decimal(types) ? table_note_decimal(head->lowering->arena, head->table, column)
-                                     : ENTAIL_OK;
+static Status note_decimal(const Head *head, uint32_t column) {
+    return types_have_decimal(types_of_column(head, column))
+               ? table_note_decimal(head->lowering->arena, head->table, column)
+               : ENTAIL_OK;
 }
 
 /* Filters out solutions whose score is null or fails the threshold. */
@@ -89,7 +88,7 @@ static Status lower_ranking(Head *head, const Term *term, uint32_t column) {
         Variable variable = 0;
         TRY(variable_for_column(head, &term->operands[i], column + i, &variable));
         TRY(input_for(head, variable, &input));
-        TRY(note_decimal(head, &term->operands[i], column + i));
+        TRY(note_decimal(head, column + i));
         table->outputs[column + i] =
             (Output){.aggregated = true, .aggregate = term->aggregate.kind, .input = input};
     }
@@ -133,7 +132,7 @@ static Status lower_aggregating_head(Head *head, const Atom *atom) {
         if (term->kind == TERM_AGGREGATE) continue;
         table->outputs[column].input = (uint32_t)head->lowering->clause.head.count;
         TRY(add_column(head, term, column));
-        TRY(note_decimal(head, term, column));
+        TRY(note_decimal(head, column));
     }
     table->group_width = (uint32_t)head->lowering->clause.head.count;
     column = first;
@@ -146,7 +145,7 @@ static Status lower_aggregating_head(Head *head, const Atom *atom) {
 
 /* A head with no aggregate, or with within_radius, which is only a filter. */
 static Status lower_plain_head(Head *head, const Atom *atom) {
-    uint32_t column = 0;
+    uint32_t column = (uint32_t)head->lowering->clause.head.count;
     EACH(term, atom->terms, atom->term_count, const Term) {
         bool filters = term->kind == TERM_AGGREGATE;
         for (uint32_t i = 0; i < term_columns(term); i++)
@@ -189,11 +188,12 @@ static bool lacks_wildcard(const Statement *alternative, uint32_t variable) {
     return false;
 }
 
-Status lower_solution(Lowering *lowering, TableSpec *table) {
+Status lower_solution(Lowering *lowering, TableSpec *table, TypeSet *types) {
     const Statement *alternative = lowering->statement;
     for (uint32_t i = 0; i < alternative->variable_count; i++) {
         if (!alternative->written->in_solution[i]) continue;
         if (lacks_wildcard(alternative, i)) TRY(lower_bind(lowering, (Variable)i, expr_constant(VALUE_NULL)));
+        types[i] |= lowering->variable_types[i];
         if (types_have_decimal(lowering->variable_types[i]))
             TRY(table_note_decimal(lowering->arena, table, (uint32_t)lowering->clause.head.count));
         TRY(lower_add_to_head(lowering, (Variable)i));
@@ -220,20 +220,17 @@ static Status list_solution(Lowering *lowering, const Term *terms, uint32_t coun
     return ENTAIL_OK;
 }
 
-Status lower_read_solutions(Lowering *lowering, uint32_t table, const Variable *leading, uint32_t count) {
+Status lower_read_solutions(Lowering *lowering, uint32_t table, const TypeSet *types, const Variable *leading, uint32_t count) {
     const Statement *statement = lowering->statement;
     uint32_t arity = logical_table(lowering->logical, table)->arity;
     Goal goal = {GOAL_ATOM, table, count, .arguments = ARENA_ARRAY(lowering->arena, Variable, arity)};
     TRY_ALLOC(goal.arguments);
     for (uint32_t i = 0; i < count; i++) goal.arguments[i] = leading[i];
     for (uint32_t i = 0; i < statement->variable_count; i++) {
-        lowering->variable_types[i] = TYPES_ALL;
-        if (!statement->in_solution[i]) continue;
-        EACH_ITEM(column, logical_table(lowering->logical, table)->decimals, const uint32_t)
-            if (*column == goal.arity) lowering->variable_types[i] |= TYPES_DECIMAL;
-        lowering->has_decimals = true;
-        goal.arguments[goal.arity++] = (Variable)i;
+        lowering->variable_types[i] = types[i];
+        if (statement->in_solution[i]) goal.arguments[goal.arity++] = (Variable)i;
     }
+    lowering->has_decimals = true;
     EACH_LITERAL(literal, statement) {
         TRY(list_solution(lowering, literal->atom.terms, literal->atom.term_count));
         TRY(list_solution(lowering, literal->left, literal->left != NULL));
@@ -251,15 +248,17 @@ static Status lower_through_solutions(LogicalPlan *logical, const Rulebook *rule
     TRY(table_add(logical, TABLE_UNION, head.table->name, 0, stored_key(logical->store, "$solutions", 0),
                   &index));
     TableSpec *solutions = logical_table(logical, index);
+    TypeSet *types = ARENA_ARRAY(&logical->arena, TypeSet, rule->variable_count);
+    TRY_ALLOC(types);
     EACH_ALTERNATIVE(alternative, rule) {
         TRY(lower_begin(&lowering, logical, rulebook, alternative, err));
         TRY(lower_body(&lowering, false, &(Variable *){NULL}));
-        TRY(lower_solution(&lowering, solutions));
+        TRY(lower_solution(&lowering, solutions, types));
         solutions->arity = (uint32_t)lowering.clause.head.count;
         TRY(lower_finish(&lowering, solutions));
     }
     TRY(lower_begin(&lowering, logical, NULL, rule, err));
-    TRY(lower_read_solutions(&lowering, index, NULL, 0));
+    TRY(lower_read_solutions(&lowering, index, types, NULL, 0));
     TRY(lower_head(&lowering, head.columns, head.table, head.is_shared));
     return lower_finish(&lowering, head.table);
 }

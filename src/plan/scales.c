@@ -115,12 +115,15 @@ static bool expr_is_identical(const Expr *expr, const Likeness *variables) {
     return expr->kind != EXPR_VARIABLE || variables[expr->variable] == IDENTICAL;
 }
 
+static bool picks_one_value(const Goal *atom, uint32_t column, const Likeness *variables) {
+    return variables[atom->arguments[column]] >= ((atom->mixed_columns >> column % 64 & 1) != 0 ? IDENTICAL : EQUAL);
+}
+
 static bool has_one_row(const TableSpec *table, const Goal *atom, const Likeness *variables) {
     bool by_key = table->key_count > 0;
     bool by_row = true;
-    for (uint32_t i = 0; i < table->key_count; i++)
-        by_key &= variables[atom->arguments[table->key_columns[i]]] != MAY_DIFFER;
-    for (uint32_t i = 0; i < atom->arity; i++) by_row &= variables[atom->arguments[i]] != MAY_DIFFER;
+    for (uint32_t i = 0; i < table->key_count; i++) by_key &= picks_one_value(atom, table->key_columns[i], variables);
+    for (uint32_t i = 0; i < atom->arity; i++) by_row &= picks_one_value(atom, i, variables);
     return by_key || by_row;
 }
 
@@ -198,11 +201,14 @@ static Status merge_equal_rows(LogicalPlan *logical, TableSpec *table) {
     return clause_leave_out(&logical->arena, beaten, table->clauses.items);
 }
 
-/* One alternative of a query may give an int where another gives a decimal, and both are sent alike. */
-static Status make_decimals(LogicalPlan *logical, const TableSpec *table) {
+/* An aggregate that gives rows to a recursion, and is no part of it. */
+static Status trim_for_recursion(LogicalPlan *logical, TableSpec *table) {
+    for (uint32_t i = 0; table->kind == TABLE_AGGREGATE && i < table->arity; i++)
+        table->outputs[i].trims = table->outputs[i].aggregated;
     EACH_ITEM(column, table->decimals, const uint32_t)
         EACH_ITEM(clause, table->clauses, Clause)
-            TRY(clause_convert_head(&logical->arena, clause, *column, EXPR_AS_DECIMAL));
+            if (table->kind == TABLE_RANKING || !table->outputs[*column].aggregated)
+                TRY(clause_convert_head(&logical->arena, clause, table->outputs[*column].input, EXPR_TRIMMED));
     return ENTAIL_OK;
 }
 
@@ -210,6 +216,11 @@ Status unify_scales(LogicalPlan *logical, bool *changed) {
     for (size_t i = 0; i < logical->order.count; i++) {
         TableSpec *table = logical_table(logical, logical->order.items[i]);
         bool may_repeat = true;
+        const TableSpec *owner = table->aggregating ? logical_table(logical, table->owner) : table;
+        if (owner->recursive && !table->recursive && owner->decimals.count > 0) {
+            TRY(trim_for_recursion(logical, table));
+            continue;
+        }
         if (table->decimals.count == 0) continue;
         if (table->recursive || (table->aggregating && table->arity + table->decimals.count > ARITY_MAX)) {
             TRY(trim_in_place(logical, table));
@@ -218,8 +229,6 @@ Status unify_scales(LogicalPlan *logical, bool *changed) {
         uint32_t grouped = count_grouped(table);
         if (table->aggregating) may_repeat = grouped < table->decimals.count;
         if (!table->aggregating) TRY(may_repeat_values(logical, table, &may_repeat));
-        if (logical->order.items[i] == logical->rows_table && !table->aggregating && table->clauses.count > 1)
-            TRY(make_decimals(logical, table));
         if (grouped > 0) TRY(group_by_value(logical, table));
         if (may_repeat) TRY(merge_equal_rows(logical, table));
         *changed |= may_repeat || grouped > 0;

@@ -214,8 +214,10 @@ static Status add_premise(WhyNot *why_not, const Stage *stage) {
         Root facts;
         Key key = stored_key(prover->solver.store, atom->relation, atom->term_count);
         TRY(node_new(prover, NODE_FACT, bytes_of(atom->relation), row, atom->term_count, &premise));
-        premise->stored =
-            roots_get(&prover->solver.source->facts, key, 0, &facts) && tree_find(&facts.tree, row) != NULL;
+        const Word *stored = NULL;
+        if (roots_get(&prover->solver.source->facts, key, 0, &facts))
+            TRY(find_stored_row(prover->exec, &facts.tree, row, &stored));
+        premise->stored = stored != NULL;
     }
     if (atom->named != NULL) premise->heading = atom->heading;
     return node_add_child(prover, why_not->node, premise);
@@ -423,17 +425,45 @@ static bool repeats_blocker(const ProofNode *missing, size_t first, const ProofN
     return false;
 }
 
-/* An optional atom never blocks a row: the alternative in which it goes the other way has the cause. */
+static uint32_t past_position(const Statement *alternative, uint32_t at) {
+    uint32_t position = alternative->body[at].position;
+    while (at < alternative->body_count && alternative->body[at].position == position) at++;
+    return at;
+}
+
+/* Whether two alternatives take the same side of each `or`. */
+static bool share_branch(const Statement *a, const Statement *b) {
+    uint32_t i = 0, j = 0;
+    while (i < a->body_count && j < b->body_count && a->body[i].position == b->body[j].position) {
+        i = past_position(a, i);
+        j = past_position(b, j);
+    }
+    return i == a->body_count && j == b->body_count;
+}
+
+/* Where an optional atom stops an alternative, the one in which it goes the other way usually has the cause.
+ * So it is named only if it stops all those of a branch. */
+static bool is_worth_naming(const WhyNot *attempts, size_t count, size_t nth) {
+    for (size_t i = 0; attempts[nth].stops_at_optional && i < count; i++)
+        if ((i > nth || !attempts[i].stops_at_optional) && share_branch(attempts[i].rule, attempts[nth].rule))
+            return false;
+    return true;
+}
+
 Status blockers_add(Prover *prover, ProofNode *missing, const Statement *rule, size_t clause_index) {
     size_t before = missing->children.count;
-    ProofNode *node = NULL;
+    LIST(WhyNot) attempts = {0};
     EACH_ALTERNATIVE(alternative, rule) {
-        TRY(node_new(prover, NODE_WHY_NOT, missing->relation, missing->values, missing->value_count, &node));
-        node->clause_index = clause_index;
-        WhyNot why_not = {.prover = prover, .rule = alternative, .clause_index = clause_index, .node = node};
+        WhyNot why_not = {.prover = prover, .rule = alternative, .clause_index = clause_index};
+        TRY(node_new(prover, NODE_WHY_NOT, missing->relation, missing->values, missing->value_count,
+                     &why_not.node));
+        why_not.node->clause_index = clause_index;
         TRY(find_blocker(&why_not));
-        if (!why_not.stops_at_optional && !repeats_blocker(missing, before, node))
-            TRY(node_add_child(prover, missing, node));
+        TRY_ALLOC(ARENA_PUSH(&prover->arena, attempts, why_not));
     }
-    return missing->children.count > before ? ENTAIL_OK : node_add_child(prover, missing, node);
+    for (size_t i = 0; i < attempts.count; i++)
+        if (is_worth_naming(attempts.items, attempts.count, i) &&
+            !repeats_blocker(missing, before, attempts.items[i].node))
+            TRY(node_add_child(prover, missing, attempts.items[i].node));
+    return ENTAIL_OK;
 }

@@ -11,6 +11,12 @@ void program_note_failure(Run *run, size_t index, Status status, const char *mes
         reply->status = status;
         reply->message = message;
     } else if (ARENA_PUSH(&run->arena, reply->errors, (StatementError){index, status, message})) {
+        /* The lint finds its faults last. */
+        for (StatementError *error = &reply->errors.items[reply->errors.count - 1];
+             error > reply->errors.items && error[-1].index > index; error--) {
+            error[0] = error[-1];
+            error[-1] = (StatementError){index, status, message};
+        }
         /* The error is already listed, so nothing is lost if there is no memory for its row. */
         (void)ARENA_PUSH(&run->arena, run->messages, bytes_of(message));
     }

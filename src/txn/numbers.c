@@ -34,19 +34,15 @@ Status datum_for_column(const Statement *schema, size_t row, uint32_t column, Da
     return value->type == TYPE_FLOAT ? schema_check_value(schema, row, column, *value, err) : ENTAIL_OK;
 }
 
-static Status convert_row(StoredRelation *stored, const Relation *relation, const Word *row, bool exactly,
+static Status replace_row(StoredRelation *stored, const Word *row, const Word *converted, bool exactly,
                           uint64_t *left) {
-    Word converted[ARITY_MAX] = {0};
+    const Relation *relation = stored->relation;
     Word key[ARITY_MAX];
     Word holder[ARITY_MAX];
     bool may_convert = true;
-    for (uint32_t i = 0; i < relation->arity; i++) {
-        TRY(intern(stored->working->store->interner,
-                   column_convert(relation_column_type(relation, i), value_datum(row[i])), &converted[i],
-                   NULL));
+    for (uint32_t i = 0; i < relation->arity; i++)
         may_convert &=
             !exactly || converted[i] == row[i] || values_match(MATCH_NUMERIC, converted[i], row[i]);
-    }
     if (stored->key != NULL) stored_key_of(stored, converted, key);
     if (stored->key != NULL && stored_find(stored, key, holder))
         may_convert &=
@@ -59,11 +55,14 @@ static Status convert_row(StoredRelation *stored, const Relation *relation, cons
 
 static Status convert_listed(Transaction *transaction, const Relation *relation, const Rows *rows,
                              bool exactly, uint64_t *left, Error *err) {
+    Rows converted FREED_BY(rows_free) = rows_make(rows->memory, rows->width);
+    for (size_t i = 0; i < rows->count; i++) TRY(rows_append(&converted, rows_at(rows, i)));
+    TRY(convert_numbers(transaction, relation, &converted, true));
     StoredRelation stored;
     TRY(transaction_open(transaction, relation, &stored, err));
     Status status = ENTAIL_OK;
     for (size_t i = 0; status == ENTAIL_OK && i < rows->count; i++)
-        status = convert_row(&stored, relation, rows_at(rows, i), exactly, left);
+        status = replace_row(&stored, rows_at(rows, i), rows_at(&converted, i), exactly, left);
     stored_close(&stored);
     return status;
 }

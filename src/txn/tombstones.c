@@ -269,9 +269,12 @@ Status tombstones_check_schema(const Transaction *transaction, const Relation *r
     if (tombstones.count == 0) return ENTAIL_OK;
     Shape shape = shape_of(relation);
     int64_t now_ms = transaction_now_ms(transaction);
+    StoredRelation rows; /* Only read, so it need not be closed. */
+    Word successor[ARITY_MAX];
+    TRY(stored_open(&rows, transaction->working, relation, err));
     EACH_ROW(row, &tombstones) {
         const Column *misfit = is_in_force(&tombstones, row, now_ms) ? find_misfit(&shape, row) : NULL;
-        if (misfit != NULL)
+        if (misfit != NULL && !stored_find(&rows, row, successor))
             return error_set(
                 err, ENTAIL_CONFLICT,
                 "The tombstones of '%s' do not fit its new schema, in which column '%s' takes %s, "

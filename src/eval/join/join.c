@@ -396,9 +396,7 @@ static Status join_each(Join *join, size_t at, uint64_t rank) {
 static Status join_items(Join *join, size_t at, uint64_t rank) {
     const Step *step = &join->prepared->plan.steps.items[at];
     Rows items FREED_BY(rows_free) = rows_make(join->exec->scratch, 1);
-    Value list = 0;
-    TRY(expr_value(join->exec, &step->goal.right, join->prepared->variables, &list));
-    TRY(items_list(join->exec, list, step->goal.match == MATCH_EXACT, &items));
+    TRY(items_of_goal(join->exec, &step->goal, join->prepared->variables, &items));
     for (size_t i = 0; i < items.count && !join->found; i++)
         if (apply_moves(step->moves.items, 1, &items.words[i], join->prepared->variables))
             TRY(run(join, at + 1, rank));

@@ -293,7 +293,9 @@ static Status result_of(Group *group, uint32_t column, Wide solutions, Value *ou
 
 static Status convert_result(const Group *group, const Output *output, Value *result) {
     if (output->as_float) *result = value_as_float(*result);
-    return output->as_decimal ? value_as_decimal(group->exec, *result, result) : ENTAIL_OK;
+    if (output->as_decimal) TRY(value_as_decimal(group->exec, *result, result));
+    if (output->trims) *result = value_trim(*result);
+    return ENTAIL_OK;
 }
 
 static Status emit_row(Group *group, Wide solutions, int64_t sign, Batch *out) {

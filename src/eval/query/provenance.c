@@ -205,20 +205,23 @@ static Status find_earliest(Provenance *provenance, const Value *row, uint32_t *
     return ENTAIL_OK;
 }
 
-/* A relation that derives decimals makes decimals of its stored numbers too. */
-static Status find_converted(Provenance *provenance, uint32_t index, const Value *row, const Word **found) {
-    Table *table = NULL;
+Status find_stored_row(Execution *exec, const Tree *facts, const Value *row, const Word **found) {
     Ranges ranges[ARITY_MAX];
     Word key[ARITY_MAX];
-    TRY(provenance_table(provenance, index, &table));
-    for (uint32_t i = 0; i < table->arity; i++) {
+    uint32_t arity = facts->layout.key_width;
+    for (uint32_t i = 0; i < arity; i++) {
         Expr value = expr_constant(row[i]);
         Probe probe = {.match = value_is_decimal(row[i]) ? MATCH_EXACT : MATCH_IDENTICAL, .value = &value};
-        TRY(probe_ranges(provenance->solver->exec, &probe, NULL, &ranges[i]));
+        TRY(probe_ranges(exec, &probe, NULL, &ranges[i]));
     }
-    *found = scan_first(
-        &(Scan){.tree = &table->primary.now, .ranges = ranges, .key = key, .length = table->arity});
+    *found = scan_first(&(Scan){.tree = facts, .ranges = ranges, .key = key, .length = arity});
     return ENTAIL_OK;
+}
+
+static Status find_converted(Provenance *provenance, uint32_t index, const Value *row, const Word **found) {
+    Table *table = NULL;
+    TRY(provenance_table(provenance, index, &table));
+    return find_stored_row(provenance->solver->exec, &table->primary.now, row, found);
 }
 
 Status provenance_complete(Provenance *provenance, uint32_t index, const Value **row) {

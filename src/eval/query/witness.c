@@ -112,6 +112,16 @@ static Status plan_witness(Witness *witness) {
     return ENTAIL_OK;
 }
 
+/* Rankings that differ only in the scale of a decimal are one row, so that column matches by value. */
+static Status match_by_value(Arena *arena, Clause *clause, Variable *column) {
+    Variable wanted = (Variable)clause->variable_count++;
+    TRY_ALLOC(ARENA_PUSH(arena, clause->goals,
+                         (Goal){GOAL_TEST, .left = expr_variable(*column), .comparison = COMPARE_EQUAL,
+                                .match = MATCH_EXACT, .right = expr_variable(wanted)}));
+    *column = wanted;
+    return ENTAIL_OK;
+}
+
 static Status make_witness(Provenance *provenance, uint32_t head, const Clause *clause, Witness **out) {
     Arena *arena = &provenance->arena;
     const TableSpec *spec = logical_table(provenance->logical, head);
@@ -119,7 +129,7 @@ static Status make_witness(Provenance *provenance, uint32_t head, const Clause *
     TRY_ALLOC(witness);
     *witness = (Witness){.provenance = provenance,
                          .head = head,
-                         .clause = {.goals = clause->goals, .variable_count = clause->variable_count},
+                         .clause = {.variable_count = clause->variable_count},
                          .columns = ARENA_ARRAY(arena, uint32_t, spec->arity),
                          .inputs = ARENA_ARRAY(arena, Table *, clause->goals.count)};
     TRY_ALLOC(witness->columns && witness->inputs);
@@ -129,6 +139,10 @@ static Status make_witness(Provenance *provenance, uint32_t head, const Clause *
         TRY_ALLOC(ARENA_PUSH(arena, witness->clause.head,
                              clause->head.items[spec->outputs != NULL ? spec->outputs[i].input : i]));
     }
+    EACH_ITEM(goal, clause->goals, const Goal) TRY_ALLOC(ARENA_PUSH(arena, witness->clause.goals, *goal));
+    EACH_ITEM(column, spec->decimals, const uint32_t)
+        if (spec->kind == TABLE_RANKING)
+            TRY(match_by_value(arena, &witness->clause, &witness->clause.head.items[*column]));
     for (size_t i = 0; i < clause->goals.count; i++)
         if (goal_reads_table(&clause->goals.items[i]))
             TRY(provenance_table(provenance, clause->goals.items[i].table, &witness->inputs[i]));
@@ -193,9 +207,7 @@ static Status walk_hits(Walk *walk, size_t at) {
 static Status walk_items(Walk *walk, size_t at) {
     const Step *step = &walk->witness->plan.steps.items[at];
     Rows items FREED_BY(rows_free) = rows_make(walk->exec->scratch, 1);
-    Value list = 0;
-    TRY(expr_value(walk->exec, &step->goal.right, walk->witness->variables, &list));
-    TRY(items_list(walk->exec, list, step->goal.match == MATCH_EXACT, &items));
+    TRY(items_of_goal(walk->exec, &step->goal, walk->witness->variables, &items));
     for (size_t i = 0; i < items.count && !walk->done; i++)
         if (apply_moves(step->moves.items, 1, &items.words[i], walk->witness->variables))
             TRY(walk_from(walk, at + 1));

@@ -174,7 +174,9 @@ static Status delete_if(Context *context, World *world, const Statement *stateme
     if (!body_is_accepted(context, world, collecting.body)) return ENTAIL_VALIDATION;
     world_evaluate(context, world, collecting.body->reads);
     body_solve(context, collecting.body, world->rows, collect_head, &collecting);
-    delete_rows(context, world, context_relation(context, statement->name), rows, effect);
+    unsigned relation = context_relation(context, statement->name);
+    delete_rows(context, world, relation, meant_solutions(context, &world->relations[relation], rows, false),
+                effect);
     return ENTAIL_OK;
 }
 

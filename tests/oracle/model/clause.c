@@ -89,9 +89,6 @@ Cell clause_value(Context *context, const Clause *clause, Solution solution, con
                   uint32_t column) {
     const Destination *destination = &clause->destination;
     Cell value = solution_value_beside(context, solution, term, column_types_of(destination, column));
-    if (value.type == TYPE_FLOAT && (column_types_of(destination, column) & MAY_DECIMAL) &&
-        (types_of_term(term, solution.branch->typing.variables) & MAY_NUMERIC) == MAY_DECIMAL)
-        context_give_up(context, "a float that came from a decimal and a float too large for one");
     return destination_cell(destination, column, value);
 }
 
@@ -108,6 +105,16 @@ typedef struct {
     RowSet *seen; /* The identities of the clause's solutions, if it has `or`. */
 } Deriving;
 
+/* A solution that counts once belongs to no one branch, so the head has the types of them all. */
+static const Branch *with_all_types(Region *region, const Body *body, const Branch *own) {
+    Branch *copy = region_copy(region, own, sizeof *own, sizeof *own);
+    Types *types = NEW(region, Types, body->statement->variable_count);
+    EACH_BRANCH(branch, body)
+    for (uint32_t i = 0; i < body->statement->variable_count; i++) types[i] |= branch->typing.variables[i];
+    copy->typing.variables = types;
+    return copy;
+}
+
 static void take_solution(void *state, Solution solution) {
     Deriving *deriving = state;
     Region *region = deriving->context->region;
@@ -115,6 +122,8 @@ static void take_solution(void *state, Solution solution) {
         size_t count = deriving->seen->count;
         if (rowset_add(deriving->seen, solution_identity(region, deriving->clause->body, solution)) < count)
             return;
+        if (counts_repeats(deriving->clause->statement))
+            solution.branch = with_all_types(region, deriving->clause->body, solution.branch);
     }
     const Atom *head = &deriving->clause->statement->head;
     for (uint32_t i = 0, column = 0; i < head->term_count; column += term_columns(&head->terms[i++])) {
@@ -243,7 +252,7 @@ static void rank_group(Deriving *deriving, Solutions group, RowSet *out) {
                 for (uint32_t j = 0; j < term->operand_count; j++) *next++ = listed(clause, slots, j);
                 continue;
             }
-            *next = key_of(deriving, group, column, (uint32_t)(next - deriving->row));
+            *next = key_of(deriving, (Solutions){&group.items[i], 1, 1}, column, (uint32_t)(next - deriving->row));
             next++;
         }
         rowset_add(out, deriving->row);

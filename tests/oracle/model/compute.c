@@ -244,7 +244,7 @@ static Types types_met(const Term *term, Types other, Variables variables) {
         return 0;
     Types met = picks || term->kind != TERM_CALL ? other : 0;
     EACH(operand, term->operands, term->operand_count, const Term)
-        met |= types_of_term(operand, variables.types);
+        if (function != FUNCTION_IF || operand > term->operands) met |= types_of_term(operand, variables.types);
     return met;
 }
 
@@ -252,8 +252,12 @@ static Cell operate(Context *context, const Term *term, Types met, Variables var
     Cell a = compute_beside(context, &term->operands[0], met, variables);
     Cell b = compute_beside(context, &term->operands[1], met, variables), result;
     if ((met & MAY_DECIMAL) && (types_of_term(term, variables.types) & MAY_FLOAT)) a = cell_as_decimal(a);
-    return decimals_operate(context, term->arithmetic, a, b, &result) ? result
-                                                                      : arithmetic(term->arithmetic, a, b);
+    if (decimals_operate(context, term->arithmetic, a, b, &result)) return result;
+    result = arithmetic(term->arithmetic, a, b);
+    if (result.type == TYPE_FLOAT && cell_as_decimal(result).type == TYPE_DECIMAL &&
+        (types_of_term(term, variables.types) & MAY_NUMERIC) == MAY_DECIMAL)
+        context_give_up(context, "a small float that came from a decimal and a float too large for one");
+    return result;
 }
 
 static Cell call(Context *context, const Term *term, Types met, Variables variables) {

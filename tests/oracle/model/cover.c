@@ -82,15 +82,20 @@ static bool implies_at(Test narrow, int place, Test wide) {
     return true;
 }
 
-static bool bound_is_tighter(Test narrow, Test wide) {
-    if (narrow.bound->kind != TERM_CONSTANT || wide.bound->kind != TERM_CONSTANT ||
-        narrow.comparison == COMPARE_NOT_EQUAL || datum_has_digits(narrow.bound->constant) ||
-        datum_has_digits(wide.bound->constant))
-        return false;
-    Cell a = cell_of(narrow.bound->constant), b = cell_of(wide.bound->constant);
+static bool is_tighter_with(Test narrow, Test wide, Cell a, Cell b) {
     bool at_most = cell_test(a, COMPARE_LESS_EQUAL, b, WITH_LITERAL);
     bool at_least = cell_test(a, COMPARE_GREATER_EQUAL, b, WITH_LITERAL);
     return (at_most || at_least) && implies_at(narrow, 2 * (at_least - at_most), wide);
+}
+
+/* Whether the subject is a decimal or not. */
+static bool bound_is_tighter(Test narrow, Test wide) {
+    if (narrow.bound->kind != TERM_CONSTANT || wide.bound->kind != TERM_CONSTANT ||
+        narrow.comparison == COMPARE_NOT_EQUAL)
+        return false;
+    Datum a = narrow.bound->constant, b = wide.bound->constant;
+    return is_tighter_with(narrow, wide, cell_of(a), cell_of(b)) &&
+           is_tighter_with(narrow, wide, cell_of_digits(a), cell_of_digits(b));
 }
 
 static bool test_follows(const Trial *trial, Test wide, Test narrow) {

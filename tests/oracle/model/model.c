@@ -176,7 +176,10 @@ static void review_session_data(Model *model, const Program *program, const Runn
             !session_data_is_refused(&model->context, &model->world, &view, &model->session, statement))
             continue;
         if (outcome->failures.count > 0) context_give_up(&model->context, "the order of several failures");
+        bool is_unsafe = outcome->query != NULL && !query_is_safe(&model->context, outcome->query);
+        if (is_unsafe && running->query < i) fail(model, outcome, running->query, ENTAIL_VALIDATION);
         fail(model, outcome, i, ENTAIL_VALIDATION);
+        if (is_unsafe && running->query > i) fail(model, outcome, running->query, ENTAIL_VALIDATION);
         outcome->query = NULL;
         return;
     }

@@ -79,6 +79,8 @@ static bool has_match(const Attempt *attempt, const Literal *literal, const Cell
 static bool is_premise_of(const Attempt *attempt, const Literal *literal, const json_t *premise) {
     Checker *checker = attempt->checker;
     Claim claim = claim_of(checker, premise);
+    EACH(term, literal->atom.terms, literal->atom.term_count, const Term)
+        if (term->kind == TERM_VARIABLE && !attempt->known[term->variable]) return false;
     return literal->kind == LITERAL_ATOM &&
            strcmp(literal->atom.relation, checker->context.names[claim.relation]) == 0 &&
            set_shows(rows_for(attempt, &literal->atom), claim) && fits(attempt, literal, claim.row, false) &&
@@ -140,10 +142,11 @@ static void check_premises(Attempt *attempt) {
         const json_t *premise = child_at(checker, attempt->node, i);
         Claim claim = claim_of(checker, premise);
         uint32_t plain = next_atom(rule, attempt->reached), position = 0;
-        while (position < rule->body_count && !((position == plain || rule->body[position].is_optional) &&
-                                                attempt->premises[position] == NULL &&
-                                                is_premise_of(attempt, &rule->body[position], premise)))
+        while (position < rule->body_count &&
+               !(rule->body[position].is_optional && attempt->premises[position] == NULL &&
+                 is_premise_of(attempt, &rule->body[position], premise)))
             position++;
+        if (plain < rule->body_count && is_premise_of(attempt, &rule->body[plain], premise)) position = plain;
         if (!require(checker, text_is(premise, "kind", "fact"), premise, "it is no premise") ||
             !require(checker, position < rule->body_count, premise, "the premise does not hold"))
             return;
