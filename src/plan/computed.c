@@ -94,7 +94,6 @@ static Status add_table(Rewrite *rewrite, Goal atom, Expr expr, bool is_needed, 
     TRY(clause_add_variable(arena, &definition, &computed));
     TRY(add_helper(logical, "$computed", &definition, &index));
     TableSpec *helper = logical_table(logical, index);
-    TRY(assign_key(logical, helper));
     TRY(note_helper(logical, rewrite->options, helper));
     helper->whole = true; /* A slice would have to find its rows by the very columns that lack an index. */
     if (!is_needed && !helper->warm) return ENTAIL_OK;

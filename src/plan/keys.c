@@ -114,6 +114,9 @@ static void set_key(const LogicalPlan *logical, TableSpec *table, Key stratum) {
 
 Status assign_key(const LogicalPlan *logical, TableSpec *table) {
     Buffer text FREED_BY(buffer_free) = buffer_make(logical->arena.memory);
+    EACH_ITEM(clause, table->clauses, const Clause)
+        EACH_ITEM(goal, clause->goals, const Goal)
+            ASSERT(!goal_reads_table(goal) || logical_table(logical, goal->table)->keyed);
     set_key(logical, table, hash_table(logical, table, &text));
     return buffer_status(&text);
 }

@@ -178,7 +178,7 @@ Status lower_term_beside(Lowering *lowering, const Term *term, TypeSet other, Ex
 /* The same where a decimal may be among these types. */
 static Match match_among(Match match, TypeSet types) {
     if (match == MATCH_IDENTICAL || !types_have_decimal(types)) return match;
-    return match == MATCH_CLOSE ? MATCH_EXACT_RESULT : MATCH_EXACT;
+    return match_refuses_null(match) ? MATCH_EXACT_RESULT : MATCH_EXACT;
 }
 
 Match match_for(const Term *term) {

@@ -65,6 +65,7 @@ MUST_USE Status clause_add_variable(Arena *arena, Clause *clause, Expr *value);
 MUST_USE Status simplify_clauses(LogicalPlan *logical, const LogicalOptions *options);
 
 #define HELPER_STRATUM UINT32_MAX /* Until the strata are found again. */
+/* It gets its key at once, since another helper may read it. */
 MUST_USE Status add_helper(LogicalPlan *logical, const char *name, const Clause *definition, uint32_t *index);
 /* For a helper that has just been given its key. */
 MUST_USE Status note_helper(LogicalPlan *logical, const LogicalOptions *options, TableSpec *helper);

@@ -151,8 +151,7 @@ Status simplify_clauses(LogicalPlan *logical, const LogicalOptions *options) {
         TRY(simplify_table(logical, options, logical_table(logical, logical->order.items[i])));
     for (size_t i = first_helper; i < logical->tables.count; i++) {
         TableSpec *helper = logical_table(logical, i);
-        if (helper->keyed) continue;
-        TRY(assign_key(logical, helper));
+        if (helper->whole) continue; /* One of computed values, which is finished. */
         TRY(note_helper(logical, options, helper));
         TRY(simplify_table(logical, options, helper));
     }
@@ -171,5 +170,5 @@ Status add_helper(LogicalPlan *logical, const char *name, const Clause *definiti
     TableSpec *helper = logical_table(logical, *index);
     helper->stratum = HELPER_STRATUM;
     TRY_ALLOC(ARENA_PUSH(&logical->arena, helper->clauses, *definition));
-    return ENTAIL_OK;
+    return assign_key(logical, helper);
 }

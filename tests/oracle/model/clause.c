@@ -22,6 +22,11 @@ bool counts_repeats(const Statement *rule) {
     return false;
 }
 
+bool clause_tells_solutions_by_variables(const Clause *clause) {
+    return has_choices(clause->statement) && counts_repeats(clause->statement) &&
+           (clause->body->branches.count > 1 || aggregate_is_ranking(clause->aggregate->aggregate.kind));
+}
+
 static bool is_in_head(const Statement *rule, uint32_t variable) {
     EACH(term, rule->head.terms, rule->head.term_count, const Term)
         if (term_uses(term, variable)) return true;
@@ -122,8 +127,7 @@ static void take_solution(void *state, Solution solution) {
         size_t count = deriving->seen->count;
         if (rowset_add(deriving->seen, solution_identity(region, deriving->clause->body, solution)) < count)
             return;
-        if (counts_repeats(deriving->clause->statement))
-            solution.branch = with_all_types(region, deriving->clause->body, solution.branch);
+        solution.branch = with_all_types(region, deriving->clause->body, solution.branch);
     }
     const Atom *head = &deriving->clause->statement->head;
     for (uint32_t i = 0, column = 0; i < head->term_count; column += term_columns(&head->terms[i++])) {
@@ -219,8 +223,7 @@ static int order_ranked(const void *first, const void *second, void *state) {
     for (uint32_t i = 0; order == 0 && i < clause->statement->body_count; i++) {
         const Literal *literal = &clause->statement->body[i];
         for (uint32_t j = 0; order == 0 && j < literal->atom.term_count; j++) {
-            const uint32_t *slots =
-                clause->body->branches.count == 1 ? clause->body->branches.items[0]->atom_slots[i] : NULL;
+            const uint32_t *slots = has_choices(clause->statement) ? NULL : clause->body->branches.items[0]->atom_slots[i];
             if (slots != NULL) order = cell_sort_order(pair.a[slots[j]], pair.b[slots[j]]);
             if (order == 0) order = order_by_variables(&literal->atom.terms[j], pair);
         }
@@ -267,7 +270,7 @@ void peers_derive(Context *context, Peers peers, const RowSet *const *sets, RowS
     deriving.keys = clause->aggregate == NULL ? out : rowset_new(context->region, rule->head.term_count);
     for (size_t i = 0; i < peers.count; i++) {
         deriving.clause = peers.items[i];
-        bool may_repeat = clause->aggregate != NULL && deriving.clause->body->branches.count > 1;
+        bool may_repeat = clause_tells_solutions_by_variables(deriving.clause);
         deriving.seen =
             may_repeat ? rowset_new(context->region, deriving.clause->statement->variable_count) : NULL;
         body_solve(context, deriving.clause->body, sets, take_solution, &deriving);

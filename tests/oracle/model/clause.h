@@ -30,6 +30,8 @@ Cell clause_value(Context *context, const Clause *clause, Solution solution, con
 
 /* Whether some aggregate of the head changes when a solution comes twice. */
 bool counts_repeats(const Statement *rule);
+/* If not, by the rows of its atoms. */
+bool clause_tells_solutions_by_variables(const Clause *clause);
 
 /* Clauses with the same scalar aggregates in the same places; or any other clause, by itself. */
 typedef ARRAY(const Clause *) Peers;

@@ -6,11 +6,23 @@
 #include "model/scales.h"
 #include "model/slips.h"
 
+/* Between a new schema and the end of its program. */
+static bool holds_stray_decimals(const Relation *relation) {
+    const RowSet *facts = relation->facts;
+    for (size_t i = 0; facts != NULL && relation->schema != NULL && i < facts->count * facts->arity; i++)
+        if (rowset_row(facts, i / facts->arity)[i % facts->arity].type == TYPE_DECIMAL &&
+            relation->schema->columns[i % facts->arity].type != COLUMN_DECIMAL)
+            return true;
+    return false;
+}
+
 bool body_is_accepted(Context *context, const World *world, const Body *body) {
     for (uint32_t i = 0; i < body->statement->body_count; i++) {
         const Literal *literal = &body->statement->body[i];
         if (!is_relational(literal)) continue;
         if (strcmp(literal->atom.relation, "hnsw_nearest") == 0) context_give_up(context, "hnsw_nearest");
+        if (holds_stray_decimals(&world->relations[context_relation(context, literal->atom.relation)]))
+            context_give_up(context, "a read of decimals that their column no longer takes");
         if (!world_allows_arity(world, context_relation(context, literal->atom.relation),
                                 literal->atom.term_count))
             return false;

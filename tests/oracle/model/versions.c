@@ -136,7 +136,7 @@ void versions_settle(Context *context, World *world) {
         const RowSet *departed = held->departed;
         versions_forget(held);
         for (; former != NULL; former = former->earlier)
-            if (!is_alive(held, former->row))
+            if (!is_alive(held, former->row) && former->until_ms > world->now_ms)
                 add_tombstone(context->region, held, former->row, former->until_ms);
         if (departed != NULL && held->facts == NULL)
             world_set_facts(world, (unsigned)(held - world->relations),

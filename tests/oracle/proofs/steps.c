@@ -146,12 +146,6 @@ static void check_rule(Checker *checker, const Inference *step) {
     require(checker, follows, step->node, "it does not follow from its children");
 }
 
-/* Whether an input of the clause is the values of its variables, and not the rows of its atoms. */
-static bool lists_variables(const Clause *clause) {
-    return has_choices(clause->statement) && counts_repeats(clause->statement) &&
-           (clause->body->branches.count > 1 || aggregate_is_ranking(clause->aggregate->aggregate.kind));
-}
-
 typedef struct {
     const Clause *clause;
     Solution solution;
@@ -179,7 +173,7 @@ static bool shows_variables(Member member, const Cell *seen, size_t count) {
 }
 
 static bool is_input(Member member, const Cell *seen, size_t count) {
-    if (lists_variables(member.clause)) return shows_variables(member, seen, count);
+    if (clause_tells_solutions_by_variables(member.clause)) return shows_variables(member, seen, count);
     const Branch *branch = member.solution.branch;
     size_t at = 0;
     for (uint32_t i = 0; i < branch->statement->body_count; i++)
@@ -202,7 +196,7 @@ static Group group_of(Checker *checker, Inference step, Peers peers) {
         EACH(solution, all.items, all.count, const Solution) {
             if (!gives_head(checker, &step, *solution, true)) continue;
             size_t input =
-                lists_variables(step.clause)
+                clause_tells_solutions_by_variables(step.clause)
                     ? first + rowset_add(identities, solution_identity(region, step.clause->body, *solution))
                     : group.input_count;
             group.input_count += input == group.input_count;
