@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "net/ip.h"
+#include "net/listener.h"
 #include "toml/toml.h"
 
 /* The library frees what these two give. */
@@ -77,10 +79,21 @@ static bool is_loopback(const char *host, size_t length) {
     return strcasecmp(name, "localhost") == 0 || strcmp(name, "[::1]") == 0;
 }
 
+/* A name that cannot be found now is judged when the node next tries to join. */
+static bool is_on_internet(const char *host, size_t length) {
+    char name[NI_MAXHOST];
+    struct sockaddr_storage address = {0};
+    size_t brackets = host[0] == '[' && length >= 2;
+    (void)snprintf(name, sizeof name, "%.*s", (int)(length - 2 * brackets), host + brackets);
+    if (address_resolve(name, 0, &address, &(Error){{0}}) != ENTAIL_OK) return false;
+    Ip ip = ip_of(&address);
+    return ip_is_public(&ip);
+}
+
 typedef struct {
     const char *urls[CLUSTER_URLS_MAX];
     int count;
-    bool has_tls, has_login, has_remote_host;
+    bool has_tls, has_login, has_remote_host, has_public_host;
 } Servers;
 
 /* Writes the URL, as the library must get it, at `*out`, and moves that on. */
@@ -95,7 +108,9 @@ static Status add_server(Servers *servers, const char *url, char **out, Error *e
                          servers->count + 1);
     servers->has_tls |= strncmp(url, "tls:", strlen("tls:")) == 0;
     servers->has_login |= at != NULL && at != userinfo;
-    servers->has_remote_host |= !is_loopback(host, port != NULL ? (size_t)(port - host) : strlen(host));
+    size_t host_length = port != NULL ? (size_t)(port - host) : strlen(host);
+    servers->has_remote_host |= !is_loopback(host, host_length);
+    servers->has_public_host |= !servers->has_tls && is_on_internet(host, host_length);
     servers->urls[servers->count++] = *out;
     *out = stpcpy(write_userinfo(url, host, *out), host) + 1;
     return ENTAIL_OK;
@@ -114,6 +129,10 @@ static Status set_servers(const ClusterOptions *options, char *list, char *out, 
             "cluster.url names a NATS server on the network but no login, so whoever can reach that "
             "server could read and change all data. Give NATS a user, and name it in cluster.url or "
             "cluster.credentials_file; or accept the risk with cluster.allow_anonymous = true");
+    if (servers.has_public_host && !servers.has_tls && !options->allow_plaintext)
+        return error_set(err, ENTAIL_VALIDATION,
+                         "cluster.url names a NATS server on the internet with nats://, which would send its login "
+                         "and all data unencrypted. Use tls://, or accept the risk with cluster.allow_plaintext = true");
     TRY_ALLOC(natsOptions_SetServers(settings, servers.urls, servers.count) == NATS_OK);
     TRY_ALLOC(!servers.has_tls || natsOptions_SetSecure(settings, true) == NATS_OK);
     return ENTAIL_OK;

@@ -48,7 +48,7 @@ typedef struct {
     const char *name;
     const char *credentials_file, *ca_file, *cert_file, *key_file;
     const char *data_dir;
-    bool allow_unsynced, allow_memory_storage, allow_anonymous;
+    bool allow_unsynced, allow_memory_storage, allow_anonymous, allow_plaintext;
     int64_t replicas, lease_ms, max_silence_ms;
     ClusterListener listener;
 } ClusterOptions;

@@ -43,7 +43,7 @@ typedef struct Config {
     const char *host;
     uint64_t port;
     Names cors_origins;
-    bool cors_allow_all;
+    bool cors_allow_all, allow_plaintext;
     Names trusted_proxies; /* Each is an IPv4 or IPv6 address, perhaps with a /length that fits it. */
     uint64_t ws_auth_timeout_ms, ws_idle_timeout_ms, ws_send_timeout_ms, shutdown_timeout_secs;
     bool gui_enabled;

@@ -119,6 +119,7 @@ const ConfigKey CONFIG_KEYS[] = {
     {NAMED("http", KEY_NUMBER, port), "8080", .most = 65535},
     {NAMED("http", KEY_LIST, cors_origins), "[]", .check = check_origin},
     {NAMED("http", KEY_BOOL, cors_allow_all), "false"},
+    {NAMED("http", KEY_BOOL, allow_plaintext), "false"},
     {NAMED("http", KEY_LIST, trusted_proxies), "[]", .check = check_network},
     {NAMED("http", KEY_NUMBER, ws_auth_timeout_ms), "30000", TIME, .zero_is_default = true},
     {NAMED("http", KEY_NUMBER, ws_idle_timeout_ms), "300000", TIME},
@@ -156,6 +157,7 @@ const ConfigKey CONFIG_KEYS[] = {
     {FIELD("cluster.allow_unsynced", KEY_BOOL, cluster.allow_unsynced), "false"},
     {FIELD("cluster.allow_memory_storage", KEY_BOOL, cluster.allow_memory_storage), "false"},
     {FIELD("cluster.allow_anonymous", KEY_BOOL, cluster.allow_anonymous), "false"},
+    {FIELD("cluster.allow_plaintext", KEY_BOOL, cluster.allow_plaintext), "false"},
 
     {NAMED("packs", KEY_TEXT, registry), .alias = "registry"},
     {NAMED("packs", KEY_TEXT, registry_token), .alias = "registry_token"},

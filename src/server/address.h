@@ -6,19 +6,8 @@
 #include "base/map.h"
 #include "config/config.h"
 #include "net/http.h"
+#include "net/ip.h"
 #include "net/reactor.h"
-
-enum { IP_BYTES = 16, ADDRESS_TEXT_BYTES = 48 };
-
-/* An IPv4 address is in its IPv6 form, ::ffff:a.b.c.d. */
-typedef struct {
-    uint8_t bytes[IP_BYTES];
-} Ip;
-
-typedef struct {
-    Ip ip;
-    unsigned bits;
-} IpBlock;
 
 typedef struct Addresses Addresses;
 
@@ -46,6 +35,10 @@ void addresses_close(Addresses *addresses);
 Address *addresses_count_request(Addresses *addresses, const struct sockaddr_storage *peer,
                                  const HttpHead *head);
 
+/* Whether the request has crossed the internet unencrypted. A trusted proxy is believed about its own side. */
+bool addresses_are_exposed(const Addresses *addresses, const struct sockaddr_storage *peer, const HttpHead *head,
+                           bool has_tls);
+
 void address_add_anonymous(Address *address);
 /* The address may be gone after this. */
 void address_remove_anonymous(Address *address);
@@ -53,4 +46,3 @@ void address_remove_anonymous(Address *address);
 static inline Bytes address_key(const Address *address) {
     return (Bytes){(const char *)address->key.bytes, IP_BYTES};
 }
-void address_print(const Address *address, char out[ADDRESS_TEXT_BYTES]);

@@ -58,8 +58,8 @@ static void enter_graph(Job *job) { job_continue(job, open_session_on_pool, acce
 
 static void refuse_credential(Job *job, const LoginResult *result) {
     Connection *connection = job->connection;
-    char address[ADDRESS_TEXT_BYTES];
-    address_print(connection->anonymous, address);
+    char address[IP_TEXT_BYTES];
+    ip_print(&connection->anonymous->key, address);
     LOG_INFO("A login from %s was refused: %s", address, result->message);
     connection->refused_logins += result->outcome != LOGIN_BUSY;
     refuse(job, CODE_NONE, result->message, connection->refused_logins == REFUSED_LOGINS_MAX);

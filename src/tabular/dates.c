@@ -185,6 +185,16 @@ Status zone_open(const char *name, Zone *out, Error *err) {
     return ENTAIL_OK;
 }
 
+bool machine_keeps_utc(void) {
+    time_t now = time(NULL);
+    tzset();
+    for (time_t days = 0; days < 365; days += 91) {
+        struct tm local = {0};
+        if (localtime_r(&(time_t){now - days * (DAY_MS / 1000)}, &local) != NULL && local.tm_gmtoff != 0) return false;
+    }
+    return true;
+}
+
 static int64_t offset_at(int64_t utc_ms) {
     struct tm local = {0};
     localtime_r(&(time_t){utc_ms / 1000}, &local);

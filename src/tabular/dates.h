@@ -31,6 +31,8 @@ typedef struct {
 
 /* "UTC", "+02:00" or "Europe/Berlin". A name sets TZ, so no other thread may be running yet. */
 MUST_USE Status zone_open(const char *name, Zone *out, Error *err);
+/* All the year round. Ask before a zone is opened by name. */
+bool machine_keeps_utc(void);
 /* False if the clocks skipped or repeated that time. `*out` then uses the offset before the change. */
 bool zone_to_utc(Zone *zone, int64_t local_ms, int64_t *out);
 /* The same for a time with an abbreviation: one that the zone used then, or else one that has a single

@@ -127,6 +127,22 @@ def test_forwarding_headers_count_only_from_trusted_proxies(start_server):
         assert upgrade_status(server, source=source, headers=headers) == status, (source, headers)
 
 
+def test_a_client_on_the_internet_needs_tls(start_server):
+    server = start_server({"http.trusted_proxies": ["127.0.0.1"]})
+    for address, scheme, status in [
+        ("192.0.2.1", "http", 403),
+        ("2001:db8::1", "HTTP", 403),
+        ("172.32.0.1", "http", 403),
+        ("192.0.2.1", "https", 101),
+        ("172.31.0.1", "http", 101),
+        ("fd00::1", "http", 101),
+    ]:
+        headers = forwarded(address) | {"X-Forwarded-Proto": scheme}
+        assert upgrade_status(server, headers=headers) == status, headers
+    lenient = start_server({"http.trusted_proxies": ["127.0.0.1"], "http.allow_plaintext": True})
+    assert upgrade_status(lenient, headers=forwarded("192.0.2.1") | {"X-Forwarded-Proto": "http"}) == 101
+
+
 def test_throttle_follows_the_forwarded_address(start_server):
     server = start_server({"http.trusted_proxies": ["127.0.0.0/8"]})
     outcomes = [outcome(try_login(server, fresh("u"), "x", headers=forwarded("192.0.2.1"))) for _ in range(6)]

@@ -16,10 +16,10 @@ def ms(text):
 
 @pytest.fixture
 def load(shared_server, graph, tmp_path):
-    def run(content, *flags, name="f.csv", relation="r", status=0):
+    def run(content, *flags, name="f.csv", relation="r", status=0, zone="UTC"):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         arguments = ["import", relation, name, "--kg", graph, *flags]
-        return entail(*arguments, cwd=tmp_path, env=environment(shared_server), status=status)
+        return entail(*arguments, cwd=tmp_path, env=environment(shared_server) | {"TZ": zone}, status=status)
 
     return run
 
@@ -524,3 +524,20 @@ def test_a_cell_cannot_act_on_the_terminal(tmp_path):
 )
 def test_a_bad_flag_is_a_usage_error(load, flags):
     assert flags[1] in load(CLEAN, *flags, status=2).stderr
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Europe/London"])
+def test_a_time_with_no_zone_is_refused_where_it_could_be_local(load, client, zone):
+    meeting = "at\n2026-07-01 12:00\n"
+    assert "--time-zone UTC" in load(meeting, zone=zone, status=1).stderr
+    load(meeting, "--time-zone", "UTC", zone=zone)
+    load("at\n2026-07-02\n", zone=zone)
+    assert stored(client) == row_set([[ms("2026-07-01T12:00")], [ms("2026-07-02T00:00")]])
+
+
+def test_swapped_columns_for_a_relation_with_no_schema_are_refused(load, client):
+    client.execute('+r("ann", 30)')
+    assert "changed places" in load("age,name\n41,bo\n", status=1).stderr
+    load("name,age\nbo,41\n")
+    load("age,name\n7,cy\n", "--type", "name=string")
+    assert stored(client) == row_set([["ann", 30], ["bo", 41], [7, "cy"]])

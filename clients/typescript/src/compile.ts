@@ -38,6 +38,12 @@ export function compileQuery(query: Query<unknown> | Iql | string): Compiled<unk
   return { write, shape: rawShape, hidesColumns: false };
 }
 
+/** For a page that sorts by what it does not show: a query whose total counts each of its rows once. */
+export function counting(query: unknown): Query<unknown> | undefined {
+  const hides = query instanceof Query && query.parts.limit !== undefined && compileQuery(query).hidesColumns;
+  return hides ? query.orderBy().limit(0) : undefined;
+}
+
 /** For a read or a subscription, which cannot ask again. */
 export function compileExact(query: Query<unknown> | Iql | string): Compiled<unknown> {
   const compiled = compileQuery(query);

@@ -1,7 +1,7 @@
 /** One graph: its reads, writes, subscriptions and explanations. */
 import { Catalog } from "./catalog.js";
 import type { Columns, NewRow, Row } from "./columns.js";
-import { compileParts, compileQuery } from "./compile.js";
+import { compileParts, compileQuery, counting } from "./compile.js";
 import type { Connection, ConnectionHooks } from "./connection.js";
 import { CompileError, ProtocolError, QueryError } from "./errors.js";
 import type { ResultFrame, SnapshotFrame } from "./frames.js";
@@ -100,12 +100,19 @@ export class Graph extends Catalog {
     queries: Queries,
     options?: RequestOptions,
   ): Promise<Snapshot<Queries>> {
-    const group = compileGroup(queries);
+    const counts = Object.entries(queries).flatMap(([name, query]) => {
+      const counter = counting(query);
+      return counter ? [[`${name} (count)`, counter] as const] : [];
+    });
+    const group = compileGroup({ ...queries, ...Object.fromEntries(counts) });
     const frame = await this.connection.request<SnapshotFrame>(group.request({ type: "read" }), options);
-    const answers = group.members.map((member, index) => {
+    const answers = group.members.slice(0, group.members.length - counts.length).map((member, index) => {
       const table = frame.results[index];
       if (table === undefined) throw new ProtocolError("The server's snapshot lacks an answer");
-      return [table.name, makeAnswer(table, member.shape(table.columns))];
+      const answer = makeAnswer(table, member.shape(table.columns));
+      const counted = frame.results.slice(frame.results.length - counts.length).find(({ name }) => name === `${table.name} (count)`);
+      const totalCount = counted?.total_count ?? answer.totalCount;
+      return [table.name, counted ? { ...answer, totalCount, truncated: answer.rows.length < totalCount } : answer];
     });
     return { revision: frame.revision, results: Object.fromEntries(answers) as never, warnings: warningsOf(frame) };
   }

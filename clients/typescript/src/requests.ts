@@ -1,6 +1,6 @@
 /** The frames that ask for something. */
 import type { Request } from "./call.js";
-import { type Compiled, compileExact, compileQuery } from "./compile.js";
+import { type Compiled, compileExact, compileQuery, counting } from "./compile.js";
 import type { Connection } from "./connection.js";
 import { CompileError, DeadlineExceededError } from "./errors.js";
 import { expectedColumns } from "./fit.js";
@@ -72,8 +72,8 @@ export function runBuilt(
 }
 
 /**
- * If it sorts by what it does not show, a limit may count a row several times. So for a page that has such repeats, or
- * may have skipped some, ever more of the server's rows are read from the start.
+ * If it sorts by what it does not show, a limit may count a row several times. So ever more of the server's rows are
+ * read from the start, and the rows are counted with no order.
  */
 export async function answerQuery(
   connection: Connection,
@@ -86,13 +86,15 @@ export async function answerQuery(
   const result = makeResult(frame, compiled.shape(frame.columns));
   if (!(query instanceof Query) || !frame.truncated || !compiled.hidesColumns) return result;
   const { count = 0, skip = 0 } = query.parts.limit ?? {};
-  if (skip === 0 && result.rows.length === frame.rows.length) return result;
+  const ask = (asked: Query<unknown>): Promise<ResultFrame> => runBuilt(connection, compileQuery(asked).write, remaining());
   for (let window = count + skip; ; window *= 2) {
-    const reply = await runBuilt(connection, compileQuery(query.limit(window)).write, remaining());
+    const reply = skip === 0 && window === count ? frame : await ask(query.limit(window));
     const first = makeResult(reply, compiled.shape(reply.columns));
     if (first.truncated && first.rows.length < count + skip) continue;
     const rows = first.rows.slice(skip, skip + count);
-    return { ...first, rows, truncated: first.truncated || rows.length < first.rows.length };
+    const counter = first.truncated ? counting(query) : undefined;
+    const totalCount = counter ? (await ask(counter)).total_count : first.rows.length;
+    return { ...first, rows, totalCount, truncated: rows.length < totalCount };
   }
 }
 

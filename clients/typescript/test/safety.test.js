@@ -88,14 +88,17 @@ test("a limit counts rows, and not the solutions behind them", async ({ graph })
     [2, 0],
     [1, 1],
     [9, 1],
-  ])
-    assert.deepEqual(await rowsOf(graph, byHidden.limit(count, skip)), whole.slice(skip, skip + count));
+  ]) {
+    const { rows, totalCount } = await graph.query(byHidden.limit(count, skip));
+    assert.deepEqual([rows, totalCount], [whole.slice(skip, skip + count), whole.length]);
+  }
 
   for (const page of [supplied.orderBy(firm).limit(2), byHidden.limit(1, 1)]) {
     for (const ask of [() => graph.read({ page }), () => graph.subscribe(page), () => graph.subscribeGroup({ page })])
       await assert.rejects(async () => ask(), { name: "CompileError", message: /Select what you sort by/ });
   }
   assert.deepEqual((await graph.read({ first: supplied.limit(2) })).results.first.rows, PARTS.slice(0, 2));
+  assert.equal((await graph.read({ first: byHidden.limit(1) })).results.first.totalCount, whole.length);
 });
 
 test("a transaction refuses what it would not store", async ({ graph }) => {

@@ -114,6 +114,26 @@ static Status refuse_numbering(void *context, size_t query, const Json *columns,
                      name, json_read_number(cell, &last) && last.fits ? (uint64_t)last.integer + 1 : 1);
 }
 
+static Status refuse_swap(void *context, size_t query, const Json *columns, const Json *rows, Error *err) {
+    (void)query, (void)columns;
+    const Converter *converter = ((const Check *)context)->converter;
+    const Field *misplaced[2] = {NULL, NULL}; /* One that has no text, and one that has. */
+    const Json *row = json_at(rows, 0);
+    for (size_t i = 0; rows->count > 0 && i < row->count && i < converter->fields.count; i++) {
+        const Field *field = &converter->fields.items[i];
+        const Json *stored = json_at(row, i);
+        bool is_text = field->reads == COLUMN_STRING;
+        if (!field->is_stated && field->reads != COLUMN_ANY && json_shape(stored->text) != SHAPE_NULL &&
+            is_text != (json_shape(stored->text) == SHAPE_STRING))
+            misplaced[is_text] = field;
+    }
+    if (misplaced[0] == NULL || misplaced[1] == NULL) return ENTAIL_OK;
+    return error_set(err, ENTAIL_VALIDATION,
+                     "the relation has no schema, so columns go by position, and %s and %s seem to have changed "
+                     "places: a stored row is %s. Put them in that order, or declare a schema, or add --type %s=string",
+                     misplaced[0]->label, misplaced[1]->label, quote(row->text).text, misplaced[1]->column.name);
+}
+
 /* The stored rows that have a value in that column, which is sorted downward if `only_first`. */
 static const char *query_of_values(Arena *arena, const Destination *relation, size_t column,
                                    bool only_first) {
@@ -128,6 +148,12 @@ static const char *query_of_values(Arena *arena, const Destination *relation, si
 Status destination_check(CliLink *link, Arena *arena, const ImportRequest *request,
                          const Destination *relation, Converter *converter, const RowHashes *hashes,
                          Error *err) {
+    if (relation->has_rows && relation->columns == NULL && relation->arity > 1) {
+        const char *query = query_of_values(arena, relation, 0, true);
+        TRY_ALLOC(query);
+        Check check = {.converter = converter};
+        TRY(pages_read(link, &(Pages){&query, 1, true, 1, .sink = refuse_swap, .context = &check}, err));
+    }
     for (size_t i = 0; relation->has_rows && i < converter->fields.count; i++) {
         const Field *field = &converter->fields.items[i];
         bool numbers = field->cell == ROW_NUMBER && !request->replace && !request->file.has_first_number;

@@ -289,7 +289,11 @@ static void allow_origin(Exchange *exchange) {
                   BYTES_ARG(asked));
 }
 
-static void route(HttpServer *http, Exchange *exchange) {
+static bool carries_secrets(const Route *route) {
+    return route->need != NEEDS_NOTHING || route->serve == upgrade_serve;
+}
+
+static void route(HttpServer *http, Exchange *exchange, const struct sockaddr_storage *peer) {
     Bytes path = exchange->request->head.path;
     if (path.length > 4 && memcmp(path.data, "/v1/", 4) == 0) path = (Bytes){path.data + 3, path.length - 3};
     size_t found = 0;
@@ -307,6 +311,14 @@ static void route(HttpServer *http, Exchange *exchange) {
             respond(exchange, 200, NULL, bytes_of(""));
         else
             exchange_refuse(exchange, 405, "This route takes only GET; data goes over /ws");
+    } else if (carries_secrets(&routes[found]) && !http->server->config->allow_plaintext &&
+               addresses_are_exposed(&http->server->addresses, peer, &exchange->request->head,
+                                     http->listener.tls != NULL)) {
+        http->server->metrics.rejections[REJECTION_HTTP_FORBIDDEN]++;
+        exchange_refuse(exchange, 403,
+                        "This request crossed the internet unencrypted, as its keys and data would. Use TLS: set "
+                        "http.tls.cert_file and http.tls.key_file, or list a proxy that has it in "
+                        "http.trusted_proxies. Or accept the risk with http.allow_plaintext = true");
     } else if (routes[found].need == NEEDS_METRICS && key.data != NULL && http->server->cluster != NULL) {
         hold(http, exchange, &routes[found], key);
     } else if (is_authorized(exchange, routes[found].need, key)) {
@@ -334,7 +346,7 @@ static void admit(HttpServer *http, Exchange *exchange) {
         exchange_refuse(exchange, 429,
                         "Too many requests from this address: http.rate_limit.per_ip_max_rps is reached");
     } else {
-        route(http, exchange);
+        route(http, exchange, &peer);
     }
 }
 

@@ -106,6 +106,15 @@ def test_a_nats_on_the_network_needs_a_login(make_cluster, shared_nats):
     node.start().connect().execute("+a(1)")
 
 
+def test_a_nats_on_the_internet_needs_tls(make_cluster, tmp_path):
+    node = make_cluster().make_node()
+    node.args = ["--cluster", "nats://192.0.2.1:4222"]
+    node.config["cluster.credentials_file"] = str(tmp_path / "missing")  # So that it never connects.
+    assert "cluster.allow_plaintext = true" in node.refusal()
+    node.config["cluster.allow_plaintext"] = True
+    assert "cluster.credentials_file" in node.refusal()
+
+
 def user_with(publish, subscribe):
     permissions = json.dumps({"publish": publish, "subscribe": subscribe})
     return f"authorization {{ users: [{{ user: ada, password: sesame, permissions: {permissions} }}] }}"

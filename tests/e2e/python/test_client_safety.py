@@ -116,7 +116,8 @@ def test_a_limit_counts_rows_and_not_the_solutions_behind_them(library):
     for query in (by_hidden, readable.order_by(user)):
         whole = library.query(query).rows
         for count, skip in [(2, 0), (1, 1), (2, 1), (9, 2)]:
-            assert library.query(query.limit(count, skip)).rows == whole[skip : skip + count]
+            page = library.query(query.limit(count, skip))
+            assert (page.rows, page.total_count) == (whole[skip : skip + count], len(whole))
 
 
 def test_a_read_or_a_subscription_takes_a_limit_unless_it_sorts_by_what_it_hides(library):
@@ -134,6 +135,7 @@ def test_a_read_or_a_subscription_takes_a_limit_unless_it_sorts_by_what_it_hides
                 ask(given)
     results = library.read({"exact": readable.limit(2), "first": readable.order_by(user).limit(1)}).results
     assert (results["exact"].rows, results["first"].rows) == (DOCS[:2], DOCS[:1])
+    assert results["first"].total_count == results["exact"].total_count == len(library.query(readable).rows)
 
 
 @pytest.mark.parametrize(

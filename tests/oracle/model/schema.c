@@ -59,7 +59,7 @@ static const RowSet *converted_facts(Context *context, const Relation *held) {
                 continue;
             bool becomes_it = true;
             for (uint32_t k = 0; k < after->arity; k++)
-                becomes_it &= cell_identical(row[k], cell_in_column(held->schema, k, other[k]));
+                becomes_it &= cell_same(row[k], cell_in_column(held->schema, k, other[k]));
             if (becomes_it)
                 context_give_up(context, "two rows that become one, if converted in the right order");
             harmless = false;

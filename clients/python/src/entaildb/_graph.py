@@ -15,7 +15,7 @@ from entaildb._catalog import Grant, IndexInfo, RelationInfo
 from entaildb._connection import Connection
 from entaildb._fit import LOAD, Draft, Fit, expected_columns
 from entaildb._notifications import Notifications
-from entaildb._plan import Plan, checked_parts, page_is_doubtful, parts_of, plan, plan_exact, plan_parts
+from entaildb._plan import COUNT_SUFFIX, Plan, checked_parts, counting, parts_of, plan, plan_exact, plan_parts, with_total
 from entaildb._relation import (
     Iql,
     Pattern,
@@ -108,32 +108,31 @@ class Graph:
         reply = await self._run(planned.write, deadline, fields)
         planned.check_columns(reply["columns"])
         rows = planned.rows(reply["rows"])
-        if reply.get("truncated") and page_is_doubtful(
-            query, planned, repeats=len(rows) < len(reply["rows"])
-        ):
-            return await self._distinct_page(cast(Query[T], query), deadline, fields)
-        return result_of(reply, rows, planned.names)
+        if reply.get("truncated") and planned.hides_columns:
+            return await self._distinct_page(cast(Query[T], query), reply, deadline, fields)
+        return result_of(with_total(reply, rows, len(rows)) if planned.hides_columns else reply, rows, planned.names)
 
-    async def _distinct_page(self, query: Query[T], deadline: float, fields: Frame) -> Result[T]:
-        """Reads ever more of the server's rows from the start."""
+    async def _distinct_page(self, query: Query[T], reply: Frame, deadline: float, fields: Frame) -> Result[T]:
+        """Several of the server's rows may stand behind one, so ever more are read from the start."""
         count, skip = query._parts.limit or (0, 0)
-        window = count + skip
-        while True:
-            planned = plan(query.limit(window))
-            reply = await self._run(planned.write, deadline, fields)
-            rows = planned.rows(reply["rows"])
-            if not reply.get("truncated"):
-                reply |= {"total_count": len(rows), "truncated": skip > 0 or len(rows) > count}
-            elif len(rows) < count + skip:
-                window *= 2
-                continue
-            return result_of(reply, rows[skip : skip + count], planned.names)
+        planned, window = plan(query), count + skip
+        if skip > 0:
+            reply = await self._run(plan(query.limit(window)).write, deadline, fields)
+        while len(rows := planned.rows(reply["rows"])) < count + skip and reply.get("truncated"):
+            window *= 2
+            reply = await self._run(plan(query.limit(window)).write, deadline, fields)
+        total = len(rows)
+        if reply.get("truncated") and (counter := counting(query)):
+            total = (await self._run(plan(counter).write, deadline, {}))["total_count"]
+        page = rows[skip : skip + count]
+        return result_of(with_total(reply, page, total), page, planned.names)
 
     async def read(
         self, queries: Mapping[str, QueryLike[Any]], *, timeout: Duration | None = None
     ) -> Snapshot:
         """Answers several queries at one revision."""
-        plans, draft = _plan_each(queries)
+        counts = {name + COUNT_SUFFIX: count for name, query in queries.items() if (count := counting(query))}
+        plans, draft = _plan_each({**queries, **counts})
         deadline = self._connection.deadline(timeout)
         reply = await self._fit.request(
             draft, deadline, lambda frame: self._connection.request(frame, deadline, writes=False)
@@ -142,11 +141,13 @@ class Graph:
         if list(answers) != list(plans) or "revision" not in reply:
             raise ProtocolError("The server's snapshot does not answer the queries that were asked")
         results = {}
-        for name, planned in plans.items():
-            planned.check_columns(answers[name].get("columns", []))
-            results[name] = result_of(
-                reply | answers[name], planned.rows(answers[name]["rows"]), planned.names
-            )
+        for name in queries:
+            planned, answer = plans[name], reply | answers[name]
+            planned.check_columns(answer.get("columns", []))
+            rows = planned.rows(answer["rows"])
+            if planned.hides_columns:
+                answer = with_total(answer, rows, answers.get(name + COUNT_SUFFIX, {}).get("total_count", len(rows)))
+            results[name] = result_of(answer, rows, planned.names)
         return Snapshot(revision=reply["revision"], results=results, warnings=warnings_of(reply))
 
     async def search(

@@ -76,13 +76,18 @@ def plan_exact(query: QueryLike[T]) -> Plan[T]:
     return planned
 
 
-def page_is_doubtful(query: QueryLike[T], planned: Plan[T], *, repeats: bool) -> bool:
-    """Whether its limit may have counted a row more than once.
+COUNT_SUFFIX = " (count)"
 
-    Repeats in the page show as `repeats`, and those that the server skipped cannot be seen.
-    """
-    limit = parts_of(query).limit if planned.hides_columns else None
-    return limit is not None and (repeats or limit[1] > 0)
+
+def counting(query: QueryLike[T]) -> Query[T] | None:
+    """For a page that sorts by what it does not show: a query whose total counts each of its rows once."""
+    if isinstance(query, Query) and query._parts.limit is not None and plan(query).hides_columns:
+        return query.order_by().limit(0)
+    return None
+
+
+def with_total(answer: dict[str, Any], rows: Sequence[object], total: int) -> dict[str, Any]:
+    return answer | {"total_count": total, "truncated": len(rows) < total}
 
 
 def parts_of(query: object) -> QueryParts:
