@@ -1,5 +1,6 @@
 /* Estimates the rows per probe from a sample. It samples rows and not keys, so a key that most rows share is
  * weighted by what it will cost. */
+#include "eval/expr.h"
 #include "eval/table.h"
 #include "store/cursor.h"
 
@@ -121,4 +122,20 @@ Status table_rows_per_key(Table *table, const bool *known, Execution *exec, doub
     memmove(table->estimates + 1, table->estimates, (TABLE_ESTIMATES - 1) * sizeof(Estimate));
     table->estimates[0] = (Estimate){columns, count, *rows};
     return ENTAIL_OK;
+}
+
+Status table_share_within(const Table *table, uint32_t column, const Bounds *bounds, Execution *exec,
+                          double *share) {
+    const Tree *tree = &table->primary.now;
+    size_t within = 0;
+    for (size_t i = 0; tree->count > 0 && i < SMALL_SAMPLE_ROWS; i++) {
+        Cursor cursor;
+        Value value = seek_sample(&cursor, tree, i)[column];
+        bool passes = true;
+        EACH(bound, bounds->items, bounds->count, const Bound)
+            passes &= comparison_holds(bound->comparison, bound->match, value, bound->other->constant);
+        within += passes;
+    }
+    *share = ((double)within + 1) / (SMALL_SAMPLE_ROWS + 1);
+    return exec_spend(exec, SMALL_SAMPLE_ROWS);
 }

@@ -120,6 +120,7 @@ static bool picks_one_value(const Goal *atom, uint32_t column, const Likeness *v
 }
 
 static bool has_one_row(const TableSpec *table, const Goal *atom, const Likeness *variables) {
+    if (table->aggregating && table->kind == TABLE_UNION) return false; /* within_radius merges nothing. */
     bool by_key = table->key_count > 0;
     bool by_row = true;
     for (uint32_t i = 0; i < table->key_count; i++) by_key &= picks_one_value(atom, table->key_columns[i], variables);

@@ -20,6 +20,12 @@ static Status input_rows_per_key(void *context, uint32_t goal, const bool *known
     return table_rows_per_key(inputs->rule->inputs[goal], known, inputs->exec, rows);
 }
 
+static Status input_share_within(void *context, uint32_t goal, uint32_t column, const Bounds *bounds,
+                                 double *share) {
+    const Inputs *inputs = context;
+    return table_share_within(inputs->rule->inputs[goal], column, bounds, inputs->exec, share);
+}
+
 static bool input_index(void *context, uint32_t goal, size_t nth, Order *order) {
     return table_nth_order(((Inputs *)context)->rule->inputs[goal], nth, order);
 }
@@ -71,6 +77,7 @@ Status rule_plan(Rule *rule, int which, Execution *exec, Arena *arena, Plan *out
         .top = spec->top.keys.count > 0 && which != PLAN_CHECK && which != PLAN_COUNT ? &spec->top : NULL,
         .size = input_size,
         .rows_per_key = input_rows_per_key,
+        .share_within = input_share_within,
         .index = input_index,
         .in_own_stratum = input_recurses,
         .is_numeric = input_is_numeric,

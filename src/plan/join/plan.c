@@ -229,6 +229,23 @@ static void prefer_small_product(const Planner *planner, size_t *chosen, double 
     }
 }
 
+/* A rule's own constants are the same in every run, so the share of rows that they let through can be sampled. */
+static Status narrow_by_sample(const Planner *planner, uint32_t goal, Narrowing *narrowing, double *rows) {
+    enum { ROWS_WORTH_SAMPLING = THRESHOLD(256, 2) };
+    const PlanOptions *options = planner->options;
+    bool is_fixed = options->once && *rows >= ROWS_WORTH_SAMPLING && narrowing->bounds.count > 0 &&
+                    !narrowing->is_narrow_range;
+    EACH(bound, narrowing->bounds.items, narrowing->bounds.count, const Bound)
+        is_fixed &= bound->kind == BOUND_COMPARISON && bound->side->kind == EXPR_VARIABLE &&
+                    bound->other->kind == EXPR_CONSTANT;
+    if (!is_fixed) return ENTAIL_OK;
+    double share = 1;
+    TRY(options->share_within(options->context, goal, narrowing->ranged, &narrowing->bounds, &share));
+    *rows *= share;
+    narrowing->bounds.count = 0;
+    return ENTAIL_OK;
+}
+
 /* Sets `*chosen` to SIZE_MAX if no atom is left. */
 static Status choose_atom(Planner *planner, size_t *chosen, double *estimate) {
     const PlanOptions *options = planner->options;
@@ -259,6 +276,7 @@ static Status choose_atom(Planner *planner, size_t *chosen, double *estimate) {
             if (matters && !is_semi_join(planner, i))
                 TRY(options->rows_per_key(options->context, i, planner->probed, &rows));
             if (!may_stop_early && !narrowing.is_equijoined) narrowing.key_count = 0;
+            TRY(narrow_by_sample(planner, i, &narrowing, &rows));
             rows = narrowed_rows(planner, &narrowing, rows) * share_passing(planner, goal);
             rows = (rows < 1 ? 1 : rows) + (joined ? 0 : 2e-3) +
                    (options->in_own_stratum(options->context, i) ? 1e-3 : 0);
