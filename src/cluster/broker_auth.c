@@ -130,9 +130,10 @@ static Status set_servers(const ClusterOptions *options, char *list, char *out, 
             "server could read and change all data. Give NATS a user, and name it in cluster.url or "
             "cluster.credentials_file; or accept the risk with cluster.allow_anonymous = true");
     if (servers.has_public_host && !servers.has_tls && !options->allow_plaintext)
-        return error_set(err, ENTAIL_VALIDATION,
-                         "cluster.url names a NATS server on the internet with nats://, which would send its login "
-                         "and all data unencrypted. Use tls://, or accept the risk with cluster.allow_plaintext = true");
+        return error_set(
+            err, ENTAIL_VALIDATION,
+            "cluster.url names a NATS server on the internet with nats://, which would send its login "
+            "and all data unencrypted. Use tls://, or accept the risk with cluster.allow_plaintext = true");
     TRY_ALLOC(natsOptions_SetServers(settings, servers.urls, servers.count) == NATS_OK);
     TRY_ALLOC(!servers.has_tls || natsOptions_SetSecure(settings, true) == NATS_OK);
     return ENTAIL_OK;

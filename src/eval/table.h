@@ -78,7 +78,8 @@ MUST_USE Status stratum_forecast(Stratum *stratum, Execution *exec);
 /* Estimates how many rows agree with a typical row on the known columns. It reads only the primary index, so
  * that building another index never changes a plan. */
 MUST_USE Status table_rows_per_key(Table *table, const bool *known, Execution *exec, double *rows);
-/* Estimates the share of rows whose column lies within the bounds, each of which compares it with a constant. */
+/* Estimates the share of rows whose column lies within the bounds, each of which compares it with a constant.
+ */
 MUST_USE Status table_share_within(const Table *table, uint32_t column, const Bounds *bounds, Execution *exec,
                                    double *share);
 

@@ -118,8 +118,8 @@ static bool implies_in_order(Test narrow, Test wide, int order) {
     return ((order == 0 ? narrow.passes : outcomes) & ~wide.passes) == 0;
 }
 
-/* Whether `X narrow.passes narrow.right` implies `X wide.passes wide.right`, for two constants. A number counts
- * by its written digits beside a decimal, so it must hold for those as well. */
+/* Whether `X narrow.passes narrow.right` implies `X wide.passes wide.right`, for two constants. A number
+ * counts by its written digits beside a decimal, so it must hold for those as well. */
 static bool bound_implies(Test narrow, Test wide) {
     if (narrow.right->kind != TERM_CONSTANT || wide.right->kind != TERM_CONSTANT) return false;
     Datum a = narrow.right->constant;
@@ -201,14 +201,15 @@ static bool match_clause(const Statement *wide, const Statement *narrow, bool ex
     return matches;
 }
 
-/* Whether each alternative of `narrow` has one of `wide` that matches it. A tightened clause mostly keeps their
- * order, so each search starts where the last one ended. */
+/* Whether each alternative of `narrow` has one of `wide` that matches it. A tightened clause mostly keeps
+ * their order, so each search starts where the last one ended. */
 static bool match_alternatives(const Statement *wide, const Statement *narrow, bool exact) {
     const Statement *others = wide->alternative_count > 0 ? wide->alternatives : wide;
     uint32_t count = wide->alternative_count > 0 ? wide->alternative_count : 1, at = 0;
     EACH_ALTERNATIVE(part, narrow) {
         uint32_t steps = 0, tried = 0;
-        for (; tried < count && !match_clause(&others[at], part, exact, &steps); tried++) at = (at + 1) % count;
+        for (; tried < count && !match_clause(&others[at], part, exact, &steps); tried++)
+            at = (at + 1) % count;
         if (tried == count) return false;
     }
     return true;

@@ -20,7 +20,8 @@ bool ip_parse(Bytes text, Ip *out) {
 }
 
 void ip_print(const Ip *ip, char out[IP_TEXT_BYTES]) {
-    inet_ntop(ip_is_v4(ip) ? AF_INET : AF_INET6, ip->bytes + (ip_is_v4(ip) ? IPV4_AT : 0), out, IP_TEXT_BYTES);
+    inet_ntop(ip_is_v4(ip) ? AF_INET : AF_INET6, ip->bytes + (ip_is_v4(ip) ? IPV4_AT : 0), out,
+              IP_TEXT_BYTES);
 }
 
 Ip ip_of(const struct sockaddr_storage *peer) {
@@ -50,9 +51,9 @@ bool ip_block_holds(const IpBlock *block, const Ip *ip) {
 }
 
 bool ip_is_public(const Ip *ip) {
-    static const char *const PRIVATE[] = {"127.0.0.0/8",    "10.0.0.0/8",    "172.16.0.0/12", "192.168.0.0/16",
-                                          "169.254.0.0/16", "100.64.0.0/10", "0.0.0.0/8",     "::/127",
-                                          "fc00::/7",       "fe80::/10"};
+    static const char *const PRIVATE[] = {
+        "127.0.0.0/8",   "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16",
+        "100.64.0.0/10", "0.0.0.0/8",  "::/127",        "fc00::/7",       "fe80::/10"};
     for (size_t i = 0; i < COUNT_OF(PRIVATE); i++) {
         IpBlock block = ip_block_parse(PRIVATE[i]);
         if (ip_block_holds(&block, ip)) return false;

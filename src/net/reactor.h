@@ -18,8 +18,8 @@ void reactor_close(Reactor *reactor);
 
 /* A call to make at the end of the loop's current iteration. Zero it, and set `run`.
  *
- * Its owner is busy while it has had more than a few calls and pieces of work of late. Busy owners take turns,
- * for a short time in each iteration, so a crowd of them cannot keep a quiet one waiting. */
+ * Its owner is busy while it has had more than a few calls and pieces of work of late. Busy owners take
+ * turns, for a short time in each iteration, so a crowd of them cannot keep a quiet one waiting. */
 typedef struct DeferredCall {
     ListLink link;
     void (*run)(struct DeferredCall *call);

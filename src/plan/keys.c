@@ -96,9 +96,9 @@ static Key hash_table(const LogicalPlan *logical, const TableSpec *table, Buffer
     buffer_append(text, traits, sizeof traits);
     for (uint32_t i = 0; table->outputs != NULL && i < table->arity; i++) {
         const Output *output = &table->outputs[i];
-        put(text, (uint64_t)output->trims << 52 | (uint64_t)output->as_decimal << 51 | (uint64_t)output->as_float << 50 |
-                      (uint64_t)output->skips_null << 49 | (uint64_t)output->aggregated << 48 |
-                      (uint64_t)output->aggregate << 32 | output->input);
+        put(text, (uint64_t)output->trims << 52 | (uint64_t)output->as_decimal << 51 |
+                      (uint64_t)output->as_float << 50 | (uint64_t)output->skips_null << 49 |
+                      (uint64_t)output->aggregated << 48 | (uint64_t)output->aggregate << 32 | output->input);
         put(text, output->millionths);
     }
     for (size_t i = 0; i < table->given.count; i++) put_value(text, table->given.items[i]);

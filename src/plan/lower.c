@@ -137,7 +137,8 @@ static TypeSet met_by_operands(const Lowering *lowering, const Term *term, TypeS
     if (term->kind == TERM_CALL && !picks && (function < FUNCTION_DIV || function > FUNCTION_MAX_VAL))
         return 0;
     TypeSet met = picks || term->kind == TERM_ARITHMETIC || term->kind == TERM_NEGATE ? other : 0;
-    for (uint32_t i = function == FUNCTION_IF; i < term->operand_count; i++) met |= lower_types(lowering, &term->operands[i]);
+    for (uint32_t i = function == FUNCTION_IF; i < term->operand_count; i++)
+        met |= lower_types(lowering, &term->operands[i]);
     return met;
 }
 

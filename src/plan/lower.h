@@ -94,8 +94,8 @@ bool needs_solutions(const Statement *statement);
  * each variable's types to `types`. */
 MUST_USE Status lower_solution(Lowering *lowering, TableSpec *table, TypeSet *types);
 /* For a lowering of the whole statement, in place of its body. `leading` are the table's other columns. */
-MUST_USE Status lower_read_solutions(Lowering *lowering, uint32_t table, const TypeSet *types, const Variable *leading,
-                                     uint32_t count);
+MUST_USE Status lower_read_solutions(Lowering *lowering, uint32_t table, const TypeSet *types,
+                                     const Variable *leading, uint32_t count);
 /* Of a relation that rules derive. */
 typedef struct {
     const Statement *schema; /* Or NULL. */

@@ -30,7 +30,8 @@ Status lower_lifted_lists(LogicalPlan *logical, const Lifted *lifted) {
                             &clause));
         clause.head.items[0] = (Variable)i;
         clause.head.count = 1;
-        TRY(add_items_clause(logical, lifted->lists[i][is_exact], clause, expr_variable((Variable)i), is_exact));
+        TRY(add_items_clause(logical, lifted->lists[i][is_exact], clause, expr_variable((Variable)i),
+                             is_exact));
     }
     return ENTAIL_OK;
 }
@@ -47,7 +48,8 @@ static Status find_list_table(Lowering *lowering, const Term *constant, Match ma
         uint32_t *table = &lowering->lifted->lists[number][match == MATCH_EXACT];
         if (*table == 0) TRY(add_list_table(logical, goal->arity, table));
         goal->table = *table;
-        logical_table(logical, *table)->label = key_with(logical->store, (Key){0, match == MATCH_EXACT}, number);
+        logical_table(logical, *table)->label =
+            key_with(logical->store, (Key){0, match == MATCH_EXACT}, number);
         return lower_parameter(lowering, number, list);
     }
     Expr text = {0};

@@ -53,7 +53,8 @@ static Status add_columns(const RootLowering *root, Lowering *lowering, const At
         Variable variable = 0;
         TRY(lower_term_beside(lowering, term, columns != NULL ? columns[term - atom->terms] : 0, &value));
         TRY(lower_variable_for(lowering, value, &variable));
-        TRY(add_column(root, lowering, variable, root->columns != NULL ? term_types(term, lowering->variable_types) : 0));
+        TRY(add_column(root, lowering, variable,
+                       root->columns != NULL ? term_types(term, lowering->variable_types) : 0));
     }
     return ENTAIL_OK;
 }
@@ -155,8 +156,8 @@ static Status aggregate_solutions(RootLowering *root) {
     Lowering lowering;
     TRY(begin_clause(root, root->statement, &lowering));
     TRY(list_parameters(&lowering));
-    TRY(lower_read_solutions(&lowering, root->logical->body_table, root->solution_types, lowering.clause.head.items,
-                             (uint32_t)lowering.clause.head.count));
+    TRY(lower_read_solutions(&lowering, root->logical->body_table, root->solution_types,
+                             lowering.clause.head.items, (uint32_t)lowering.clause.head.count));
     return lower_aggregates(root, &lowering, false);
 }
 
@@ -166,7 +167,8 @@ static Status find_decimal_columns(RootLowering *root, const Lowering *lowering)
     if (!lowering->has_decimals || root->statement->kind != STATEMENT_QUERY) return ENTAIL_OK;
     uint32_t first = logical->watched ? (uint32_t)logical->parameters.count : 0;
     uint32_t width = query_width(root->statement);
-    if (root->columns == NULL) TRY_ALLOC(root->columns = ARENA_ARRAY(&logical->arena, TypeSet, first + width));
+    if (root->columns == NULL)
+        TRY_ALLOC(root->columns = ARENA_ARRAY(&logical->arena, TypeSet, first + width));
     for (uint32_t i = 0; i < width; i++) {
         if (!types_have_decimal(
                 query_column_types(root->statement, lowering->atom_types, lowering->variable_types, i)))

@@ -220,7 +220,8 @@ static Status list_solution(Lowering *lowering, const Term *terms, uint32_t coun
     return ENTAIL_OK;
 }
 
-Status lower_read_solutions(Lowering *lowering, uint32_t table, const TypeSet *types, const Variable *leading, uint32_t count) {
+Status lower_read_solutions(Lowering *lowering, uint32_t table, const TypeSet *types, const Variable *leading,
+                            uint32_t count) {
     const Statement *statement = lowering->statement;
     uint32_t arity = logical_table(lowering->logical, table)->arity;
     Goal goal = {GOAL_ATOM, table, count, .arguments = ARENA_ARRAY(lowering->arena, Variable, arity)};

@@ -116,14 +116,16 @@ static bool expr_is_identical(const Expr *expr, const Likeness *variables) {
 }
 
 static bool picks_one_value(const Goal *atom, uint32_t column, const Likeness *variables) {
-    return variables[atom->arguments[column]] >= ((atom->mixed_columns >> column % 64 & 1) != 0 ? IDENTICAL : EQUAL);
+    return variables[atom->arguments[column]] >=
+           ((atom->mixed_columns >> column % 64 & 1) != 0 ? IDENTICAL : EQUAL);
 }
 
 static bool has_one_row(const TableSpec *table, const Goal *atom, const Likeness *variables) {
     if (table->aggregating && table->kind == TABLE_UNION) return false; /* within_radius merges nothing. */
     bool by_key = table->key_count > 0;
     bool by_row = true;
-    for (uint32_t i = 0; i < table->key_count; i++) by_key &= picks_one_value(atom, table->key_columns[i], variables);
+    for (uint32_t i = 0; i < table->key_count; i++)
+        by_key &= picks_one_value(atom, table->key_columns[i], variables);
     for (uint32_t i = 0; i < atom->arity; i++) by_row &= picks_one_value(atom, i, variables);
     return by_key || by_row;
 }
@@ -209,7 +211,8 @@ static Status trim_for_recursion(LogicalPlan *logical, TableSpec *table) {
     EACH_ITEM(column, table->decimals, const uint32_t)
         EACH_ITEM(clause, table->clauses, Clause)
             if (table->kind == TABLE_RANKING || !table->outputs[*column].aggregated)
-                TRY(clause_convert_head(&logical->arena, clause, table->outputs[*column].input, EXPR_TRIMMED));
+                TRY(clause_convert_head(&logical->arena, clause, table->outputs[*column].input,
+                                        EXPR_TRIMMED));
     return ENTAIL_OK;
 }
 

@@ -45,8 +45,8 @@ static Ip client_ip(const Addresses *addresses, const struct sockaddr_storage *p
     return client;
 }
 
-bool addresses_are_exposed(const Addresses *addresses, const struct sockaddr_storage *peer, const HttpHead *head,
-                           bool has_tls) {
+bool addresses_are_exposed(const Addresses *addresses, const struct sockaddr_storage *peer,
+                           const HttpHead *head, bool has_tls) {
     Ip direct = ip_of(peer), client = client_ip(addresses, peer, head);
     if (!is_proxy(addresses, &direct)) return !has_tls && ip_is_public(&direct);
     return http_equals_ignoring_case(http_header(head, "X-Forwarded-Proto"), "http") && ip_is_public(&client);

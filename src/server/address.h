@@ -35,9 +35,10 @@ void addresses_close(Addresses *addresses);
 Address *addresses_count_request(Addresses *addresses, const struct sockaddr_storage *peer,
                                  const HttpHead *head);
 
-/* Whether the request has crossed the internet unencrypted. A trusted proxy is believed about its own side. */
-bool addresses_are_exposed(const Addresses *addresses, const struct sockaddr_storage *peer, const HttpHead *head,
-                           bool has_tls);
+/* Whether the request has crossed the internet unencrypted. A trusted proxy is believed about its own side.
+ */
+bool addresses_are_exposed(const Addresses *addresses, const struct sockaddr_storage *peer,
+                           const HttpHead *head, bool has_tls);
 
 void address_add_anonymous(Address *address);
 /* The address may be gone after this. */

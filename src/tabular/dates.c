@@ -190,7 +190,8 @@ bool machine_keeps_utc(void) {
     tzset();
     for (time_t days = 0; days < 365; days += 91) {
         struct tm local = {0};
-        if (localtime_r(&(time_t){now - days * (DAY_MS / 1000)}, &local) != NULL && local.tm_gmtoff != 0) return false;
+        if (localtime_r(&(time_t){now - days * (DAY_MS / 1000)}, &local) != NULL && local.tm_gmtoff != 0)
+            return false;
     }
     return true;
 }

@@ -229,9 +229,10 @@ static Status infer_field(Inference *inference, const ColumnStats *stats, Field 
         TRY(check_time_unit(inference, stats, field));
         if (stats->local_times.count > 0 && options->time_zone == NULL && !inference->told_of_zone) {
             if (!machine_keeps_utc())
-                return refuse_column(inference, field, &stats->local_times,
-                                     "names no zone, and could be in UTC or in this machine's zone. Say which, as "
-                                     "in --time-zone UTC or --time-zone Europe/Berlin");
+                return refuse_column(
+                    inference, field, &stats->local_times,
+                    "names no zone, and could be in UTC or in this machine's zone. Say which, as "
+                    "in --time-zone UTC or --time-zone Europe/Berlin");
             options->note("Times with no zone are taken as UTC (--time-zone).");
             inference->told_of_zone = true;
         }

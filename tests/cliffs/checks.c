@@ -127,6 +127,7 @@ static void check_demand(Check *check, Cost with, AskFn *how, const char *what) 
 static void check_first_answer(Check *check) {
     Cost first = check->first_answer, measure = check->query;
     check_rows(check, first, "when watched");
+    *check->settings->dearer_first_answers += exceeds(first, 100 * FIRST_ANSWER_TIMES, measure);
     if (measure.steps < check->data[LARGE].rows) measure.steps = check->data[LARGE].rows;
     judge(check, CLIFF_FIRST_ANSWER, exceeds(first, 100 * FIRST_ANSWER_TIMES, measure),
           "watching takes %s steps, and the query %s", steps_of(check, first), steps_of(check, check->query));

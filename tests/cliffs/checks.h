@@ -22,7 +22,8 @@ enum { GROWTH = 8 };
 typedef struct {
     unsigned size; /* The larger. */
     uint64_t cap;
-    bool verbose; /* Prints each count, and not only the cliffs. */
+    bool verbose;                 /* Prints each count, and not only the cliffs. */
+    size_t *dearer_first_answers; /* Counts those over 5 times their query, whatever their facts allow for. */
 } Settings;
 
 /* Prints what it finds, and gives a bit for each kind. */

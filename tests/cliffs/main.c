@@ -67,7 +67,8 @@ static Options read_options(int argc, char **argv) {
 
 int main(int argc, char **argv) {
     Options options = read_options(argc, argv);
-    size_t tried = 0, with_cliffs = 0, counts[CLIFF_KINDS] = {0};
+    size_t tried = 0, with_cliffs = 0, dearer = 0, counts[CLIFF_KINDS] = {0};
+    options.settings.dearer_first_answers = &dearer;
     for (uint64_t seed = options.seed; seed < options.seed + options.cases; seed++) {
         Region region = {0};
         Case drawn = case_draw(&region, seed);
@@ -85,5 +86,6 @@ int main(int argc, char **argv) {
     if (options.prints) return 0;
     printf("\n%zu cases, %zu with cliffs\n", tried, with_cliffs);
     for (int kind = 0; kind < CLIFF_KINDS; kind++) printf("%6zu %s\n", counts[kind], CLIFF_NAMES[kind]);
+    printf("In %zu cases, watching costs more than 5 times the query\n", dearer);
     return with_cliffs > 0;
 }

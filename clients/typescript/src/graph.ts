@@ -110,7 +110,9 @@ export class Graph extends Catalog {
       const table = frame.results[index];
       if (table === undefined) throw new ProtocolError("The server's snapshot lacks an answer");
       const answer = makeAnswer(table, member.shape(table.columns));
-      const counted = frame.results.slice(frame.results.length - counts.length).find(({ name }) => name === `${table.name} (count)`);
+      const counted = frame.results
+        .slice(frame.results.length - counts.length)
+        .find(({ name }) => name === `${table.name} (count)`);
       const totalCount = counted?.total_count ?? answer.totalCount;
       return [table.name, counted ? { ...answer, totalCount, truncated: answer.rows.length < totalCount } : answer];
     });

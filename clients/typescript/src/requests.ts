@@ -86,7 +86,8 @@ export async function answerQuery(
   const result = makeResult(frame, compiled.shape(frame.columns));
   if (!(query instanceof Query) || !frame.truncated || !compiled.hidesColumns) return result;
   const { count = 0, skip = 0 } = query.parts.limit ?? {};
-  const ask = (asked: Query<unknown>): Promise<ResultFrame> => runBuilt(connection, compileQuery(asked).write, remaining());
+  const ask = (asked: Query<unknown>): Promise<ResultFrame> =>
+    runBuilt(connection, compileQuery(asked).write, remaining());
   for (let window = count + skip; ; window *= 2) {
     const reply = skip === 0 && window === count ? frame : await ask(query.limit(window));
     const first = makeResult(reply, compiled.shape(reply.columns));

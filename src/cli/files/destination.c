@@ -128,10 +128,11 @@ static Status refuse_swap(void *context, size_t query, const Json *columns, cons
             misplaced[is_text] = field;
     }
     if (misplaced[0] == NULL || misplaced[1] == NULL) return ENTAIL_OK;
-    return error_set(err, ENTAIL_VALIDATION,
-                     "the relation has no schema, so columns go by position, and %s and %s seem to have changed "
-                     "places: a stored row is %s. Put them in that order, or declare a schema, or add --type %s=string",
-                     misplaced[0]->label, misplaced[1]->label, quote(row->text).text, misplaced[1]->column.name);
+    return error_set(
+        err, ENTAIL_VALIDATION,
+        "the relation has no schema, so columns go by position, and %s and %s seem to have changed "
+        "places: a stored row is %s. Put them in that order, or declare a schema, or add --type %s=string",
+        misplaced[0]->label, misplaced[1]->label, quote(row->text).text, misplaced[1]->column.name);
 }
 
 /* The stored rows that have a value in that column, which is sorted downward if `only_first`. */

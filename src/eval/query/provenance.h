@@ -55,6 +55,6 @@ typedef Status SolutionFn(void *context, const Clause *clause, const Value *vari
 MUST_USE Status provenance_derive(Provenance *provenance, uint32_t index, const Value *row, SolutionFn *visit,
                                   void *context);
 
-/* The stored row that a relation's row stands for, or NULL. A relation that derives decimals makes decimals of
- * its stored numbers too. */
+/* The stored row that a relation's row stands for, or NULL. A relation that derives decimals makes decimals
+ * of its stored numbers too. */
 MUST_USE Status find_stored_row(Execution *exec, const Tree *facts, const Value *row, const Word **found);

@@ -5,6 +5,8 @@
 /* A join with this many rows per key justifies building an index for a leapfrog intersection. */
 enum { ROWS_WORTH_INTERSECTING = THRESHOLD(16, 2) };
 enum { COST_WORTH_SEARCHING = THRESHOLD(1000, 1), STARTS_TRIED_MAX = 8 };
+/* A table this small, such as the demand of a query's constants, may come before whichever start is tried. */
+enum { ROWS_OF_CONSTANTS_MAX = THRESHOLD(4, 1) };
 
 static void forget_use(void *pending, Variable *variable) { ((uint32_t *)pending)[*variable]--; }
 
@@ -229,7 +231,8 @@ static void prefer_small_product(const Planner *planner, size_t *chosen, double 
     }
 }
 
-/* A rule's own constants are the same in every run, so the share of rows that they let through can be sampled. */
+/* A rule's own constants are the same in every run, so the share of rows that they let through can be
+ * sampled. */
 static Status narrow_by_sample(const Planner *planner, uint32_t goal, Narrowing *narrowing, double *rows) {
     enum { ROWS_WORTH_SAMPLING = THRESHOLD(256, 2) };
     const PlanOptions *options = planner->options;
@@ -263,7 +266,7 @@ static Status choose_atom(Planner *planner, size_t *chosen, double *estimate) {
             planner->pending[*planner->awaits_clock_test] > 0)
             continue;
         if (planner->first_atom != SIZE_MAX && !planner->done[planner->first_atom] &&
-            i != planner->first_atom)
+            i != planner->first_atom && options->size(options->context, i) > ROWS_OF_CONSTANTS_MAX)
             continue;
         Narrowing narrowing;
         find_narrowing(planner, goal, &narrowing);

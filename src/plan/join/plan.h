@@ -169,7 +169,8 @@ typedef struct {
     uint64_t (*size)(void *context, uint32_t goal);
     Status (*rows_per_key)(void *context, uint32_t goal, const bool *known, double *rows);
     /* For bounds that compare the column itself with constants. Only METHOD_RANGES needs it. */
-    Status (*share_within)(void *context, uint32_t goal, uint32_t column, const Bounds *bounds, double *share);
+    Status (*share_within)(void *context, uint32_t goal, uint32_t column, const Bounds *bounds,
+                           double *share);
     /* Gives the order of its nth index, or returns false. Index 0 is the table's own order. */
     bool (*index)(void *context, uint32_t goal, size_t nth, Order *order);
     bool (*in_own_stratum)(void *context, uint32_t goal);

@@ -315,10 +315,11 @@ static void route(HttpServer *http, Exchange *exchange, const struct sockaddr_st
                addresses_are_exposed(&http->server->addresses, peer, &exchange->request->head,
                                      http->listener.tls != NULL)) {
         http->server->metrics.rejections[REJECTION_HTTP_FORBIDDEN]++;
-        exchange_refuse(exchange, 403,
-                        "This request crossed the internet unencrypted, as its keys and data would. Use TLS: set "
-                        "http.tls.cert_file and http.tls.key_file, or list a proxy that has it in "
-                        "http.trusted_proxies. Or accept the risk with http.allow_plaintext = true");
+        exchange_refuse(
+            exchange, 403,
+            "This request crossed the internet unencrypted, as its keys and data would. Use TLS: set "
+            "http.tls.cert_file and http.tls.key_file, or list a proxy that has it in "
+            "http.trusted_proxies. Or accept the risk with http.allow_plaintext = true");
     } else if (routes[found].need == NEEDS_METRICS && key.data != NULL && http->server->cluster != NULL) {
         hold(http, exchange, &routes[found], key);
     } else if (is_authorized(exchange, routes[found].need, key)) {

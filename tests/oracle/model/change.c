@@ -129,7 +129,9 @@ static Status write_facts(Context *context, World *world, const Statement *state
     unsigned relation = context_relation(context, statement->name);
     const Relation *held = &world->relations[relation];
     RowList listed = written_rows(context, held->schema, &statement->facts);
-    const RowSet *rows = meant_rows(context->region, held, &listed, statement->facts.arity, !deletes);
+    Relation governing = *held;
+    if (statement->kind == STATEMENT_SESSION_FACT) governing.key_count = 0;
+    const RowSet *rows = meant_rows(context->region, &governing, &listed, statement->facts.arity, !deletes);
     if (!deletes)
         return insert_rows(context, world, relation, rows, &listed, statement->kind == STATEMENT_SESSION_FACT,
                            effect);

@@ -223,7 +223,8 @@ static int order_ranked(const void *first, const void *second, void *state) {
     for (uint32_t i = 0; order == 0 && i < clause->statement->body_count; i++) {
         const Literal *literal = &clause->statement->body[i];
         for (uint32_t j = 0; order == 0 && j < literal->atom.term_count; j++) {
-            const uint32_t *slots = has_choices(clause->statement) ? NULL : clause->body->branches.items[0]->atom_slots[i];
+            const uint32_t *slots =
+                has_choices(clause->statement) ? NULL : clause->body->branches.items[0]->atom_slots[i];
             if (slots != NULL) order = cell_sort_order(pair.a[slots[j]], pair.b[slots[j]]);
             if (order == 0) order = order_by_variables(&literal->atom.terms[j], pair);
         }
@@ -255,7 +256,8 @@ static void rank_group(Deriving *deriving, Solutions group, RowSet *out) {
                 for (uint32_t j = 0; j < term->operand_count; j++) *next++ = listed(clause, slots, j);
                 continue;
             }
-            *next = key_of(deriving, (Solutions){&group.items[i], 1, 1}, column, (uint32_t)(next - deriving->row));
+            *next = key_of(deriving, (Solutions){&group.items[i], 1, 1}, column,
+                           (uint32_t)(next - deriving->row));
             next++;
         }
         rowset_add(out, deriving->row);

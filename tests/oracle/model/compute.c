@@ -244,7 +244,8 @@ static Types types_met(const Term *term, Types other, Variables variables) {
         return 0;
     Types met = picks || term->kind != TERM_CALL ? other : 0;
     EACH(operand, term->operands, term->operand_count, const Term)
-        if (function != FUNCTION_IF || operand > term->operands) met |= types_of_term(operand, variables.types);
+        if (function != FUNCTION_IF || operand > term->operands)
+            met |= types_of_term(operand, variables.types);
     return met;
 }
 

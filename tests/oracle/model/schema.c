@@ -173,7 +173,8 @@ Status schema_declare(Context *context, World *world, const Statement *statement
     Relation *held = &world->relations[relation];
     const Statement *former = held->schema;
     if (former != NULL && are_written_alike(held->written_schema, statement)) return ENTAIL_OK;
-    if (held->key_count == 0 && held->expiry == 0) held->schema = NULL; /* Those fix the arity. */
+    if (held->key_count == 0 && held->expiry == 0 && (former == NULL || held->heading->alterations == 0))
+        held->schema = NULL; /* Those fix the arity. */
     if (!world_allows_arity(world, relation, statement->arity)) return ENTAIL_VALIDATION;
     if (former != NULL && held->facts != NULL && held->facts->count > 0 && moves_a_name(former, statement))
         return ENTAIL_CONFLICT;

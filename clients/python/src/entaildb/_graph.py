@@ -15,7 +15,17 @@ from entaildb._catalog import Grant, IndexInfo, RelationInfo
 from entaildb._connection import Connection
 from entaildb._fit import LOAD, Draft, Fit, expected_columns
 from entaildb._notifications import Notifications
-from entaildb._plan import COUNT_SUFFIX, Plan, checked_parts, counting, parts_of, plan, plan_exact, plan_parts, with_total
+from entaildb._plan import (
+    COUNT_SUFFIX,
+    Plan,
+    checked_parts,
+    counting,
+    parts_of,
+    plan,
+    plan_exact,
+    plan_parts,
+    with_total,
+)
 from entaildb._relation import (
     Iql,
     Pattern,
@@ -110,9 +120,13 @@ class Graph:
         rows = planned.rows(reply["rows"])
         if reply.get("truncated") and planned.hides_columns:
             return await self._distinct_page(cast(Query[T], query), reply, deadline, fields)
-        return result_of(with_total(reply, rows, len(rows)) if planned.hides_columns else reply, rows, planned.names)
+        return result_of(
+            with_total(reply, rows, len(rows)) if planned.hides_columns else reply, rows, planned.names
+        )
 
-    async def _distinct_page(self, query: Query[T], reply: Frame, deadline: float, fields: Frame) -> Result[T]:
+    async def _distinct_page(
+        self, query: Query[T], reply: Frame, deadline: float, fields: Frame
+    ) -> Result[T]:
         """Several of the server's rows may stand behind one, so ever more are read from the start."""
         count, skip = query._parts.limit or (0, 0)
         planned, window = plan(query), count + skip
@@ -146,7 +160,9 @@ class Graph:
             planned.check_columns(answer.get("columns", []))
             rows = planned.rows(answer["rows"])
             if planned.hides_columns:
-                answer = with_total(answer, rows, answers.get(name + COUNT_SUFFIX, {}).get("total_count", len(rows)))
+                answer = with_total(
+                    answer, rows, answers.get(name + COUNT_SUFFIX, {}).get("total_count", len(rows))
+                )
             results[name] = result_of(answer, rows, planned.names)
         return Snapshot(revision=reply["revision"], results=results, warnings=warnings_of(reply))
 
