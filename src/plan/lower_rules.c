@@ -148,8 +148,10 @@ static Status lower_plain_head(Head *head, const Atom *atom) {
     uint32_t column = (uint32_t)head->lowering->clause.head.count;
     EACH(term, atom->terms, atom->term_count, const Term) {
         bool filters = term->kind == TERM_AGGREGATE;
-        for (uint32_t i = 0; i < term_columns(term); i++)
-            TRY(add_column(head, filters ? &term->operands[i] : term, column++));
+        for (uint32_t i = 0; i < term_columns(term); i++, column++) {
+            TRY(add_column(head, filters ? &term->operands[i] : term, column));
+            if (head->table != NULL) TRY(note_decimal(head, column));
+        }
         if (filters) TRY(test_score(head->lowering, term));
     }
     return ENTAIL_OK;

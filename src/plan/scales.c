@@ -30,6 +30,9 @@ Status clause_convert_head(Arena *arena, Clause *clause, uint32_t position, Expr
     return ENTAIL_OK;
 }
 
+/* That of within_radius. The relation that reads it merges its rows. */
+static bool only_filters(const TableSpec *table) { return table->aggregating && table->kind == TABLE_UNION; }
+
 /* Such a table trims its own rows. */
 static bool copies_aggregate_of(const LogicalPlan *logical, const TableSpec *table, const Clause *clause) {
     if (clause->goals.count != 1 || clause->goals.items->kind != GOAL_ATOM) return false;
@@ -39,9 +42,11 @@ static bool copies_aggregate_of(const LogicalPlan *logical, const TableSpec *tab
 
 static Status trim_in_place(LogicalPlan *logical, const TableSpec *table) {
     EACH_ITEM(column, table->decimals, const uint32_t) {
-        const Output *output = table->aggregating ? &table->outputs[*column] : &(Output){.input = *column};
+        const Output *output =
+            table->outputs != NULL ? &table->outputs[*column] : &(Output){.input = *column};
         EACH_ITEM(clause, table->clauses, Clause)
-            if (!output->aggregated && !copies_aggregate_of(logical, table, clause))
+            if ((!output->aggregated || table->kind == TABLE_RANKING) &&
+                !copies_aggregate_of(logical, table, clause))
                 TRY(clause_convert_head(&logical->arena, clause, output->input, EXPR_TRIMMED));
     }
     return ENTAIL_OK;
@@ -121,7 +126,7 @@ static bool picks_one_value(const Goal *atom, uint32_t column, const Likeness *v
 }
 
 static bool has_one_row(const TableSpec *table, const Goal *atom, const Likeness *variables) {
-    if (table->aggregating && table->kind == TABLE_UNION) return false; /* within_radius merges nothing. */
+    if (only_filters(table)) return false;
     bool by_key = table->key_count > 0;
     bool by_row = true;
     for (uint32_t i = 0; i < table->key_count; i++)
@@ -208,12 +213,7 @@ static Status merge_equal_rows(LogicalPlan *logical, TableSpec *table) {
 static Status trim_for_recursion(LogicalPlan *logical, TableSpec *table) {
     for (uint32_t i = 0; table->kind == TABLE_AGGREGATE && i < table->arity; i++)
         table->outputs[i].trims = table->outputs[i].aggregated;
-    EACH_ITEM(column, table->decimals, const uint32_t)
-        EACH_ITEM(clause, table->clauses, Clause)
-            if (table->kind == TABLE_RANKING || !table->outputs[*column].aggregated)
-                TRY(clause_convert_head(&logical->arena, clause, table->outputs[*column].input,
-                                        EXPR_TRIMMED));
-    return ENTAIL_OK;
+    return trim_in_place(logical, table);
 }
 
 Status unify_scales(LogicalPlan *logical, bool *changed) {
@@ -225,7 +225,7 @@ Status unify_scales(LogicalPlan *logical, bool *changed) {
             TRY(trim_for_recursion(logical, table));
             continue;
         }
-        if (table->decimals.count == 0) continue;
+        if (table->decimals.count == 0 || only_filters(table)) continue;
         if (table->recursive || (table->aggregating && table->arity + table->decimals.count > ARITY_MAX)) {
             TRY(trim_in_place(logical, table));
             continue;

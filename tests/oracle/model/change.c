@@ -129,9 +129,7 @@ static Status write_facts(Context *context, World *world, const Statement *state
     unsigned relation = context_relation(context, statement->name);
     const Relation *held = &world->relations[relation];
     RowList listed = written_rows(context, held->schema, &statement->facts);
-    Relation governing = *held;
-    if (statement->kind == STATEMENT_SESSION_FACT) governing.key_count = 0;
-    const RowSet *rows = meant_rows(context->region, &governing, &listed, statement->facts.arity, !deletes);
+    const RowSet *rows = meant_rows(context->region, held, &listed, statement->facts.arity, !deletes);
     if (!deletes)
         return insert_rows(context, world, relation, rows, &listed, statement->kind == STATEMENT_SESSION_FACT,
                            effect);
@@ -333,7 +331,9 @@ void change_overlay(Context *context, World *world, const Statement *statement) 
     if (statement->kind == STATEMENT_SESSION_FACT) {
         const Relation *held = &world->relations[relation];
         RowList listed = written_rows(context, held->schema, &statement->facts);
-        const RowSet *rows = meant_rows(context->region, held, &listed, statement->facts.arity, true);
+        Relation unkeyed = *held; /* A key does not govern session facts. */
+        unkeyed.key_count = 0;
+        const RowSet *rows = meant_rows(context->region, &unkeyed, &listed, statement->facts.arity, true);
         if (schema_has_decimals(held->schema) && rows->count > 0 && held->facts != NULL &&
             held->facts->arity == rows->arity &&
             rowset_without(context->region, rows, held->facts)->count == 0)
