@@ -35,8 +35,16 @@ static Status describe(void *context, Arena *arena, const char *name, uint32_t a
 }
 
 static Status types_of_columns(void *context, const char *name, uint32_t arity, const TypeSet **out) {
-    const Rulebook *rulebook = &((const Prover *)context)->options.solver.rulebook;
-    return rulebook->column_types(rulebook->context, name, arity, out);
+    Prover *prover = context;
+    const Rulebook *rulebook = &prover->options.solver.rulebook;
+    if (strcmp(name, ANSWER_RELATION) != 0) return rulebook->column_types(rulebook->context, name, arity, out);
+    const bool *decimals = NULL;
+    TypeSet *types = NULL;
+    TRY(decimal_columns(&prover->arena, *rulebook, prover->options.command->inner, &decimals));
+    if (decimals != NULL) TRY_ALLOC(types = ARENA_ARRAY(&prover->arena, TypeSet, arity));
+    for (uint32_t i = 0; types != NULL && i < arity; i++) types[i] = decimals[i] ? TYPES_DECIMAL : 0;
+    *out = types;
+    return ENTAIL_OK;
 }
 
 /* Caches searches. An index is approximate and keeps changing, so two searches of one snapshot may differ. */

@@ -269,6 +269,9 @@ static Cell call(Context *context, const Term *term, Types met, Variables variab
     }
     for (uint32_t i = 0; i < term->operand_count; i++)
         arguments[i] = compute_beside(context, &term->operands[i], met, variables);
+    if ((term->function == FUNCTION_MIN_VAL || term->function == FUNCTION_MAX_VAL) && (met & MAY_DECIMAL) &&
+        (types_of_term(term, variables.types) & MAY_FLOAT))
+        arguments[0] = cell_as_decimal(arguments[0]);
     Cell a = arguments[0], result;
     if (decimals_call(context, term->function, arguments, term->operand_count, &result)) return result;
     switch (term->function) {
