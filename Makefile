@@ -45,7 +45,7 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 .PHONY: install installable package lint-packaging
 .PHONY: perf-gate perf-gate-check perf-gate-approve plot-sessions
 .PHONY: entail run test c-test python-test e2e-reactive record-transcripts oracle-test cliffs crash-test lint lint-quick lint-tidy format \
-	fuzz soak bench-scale bench-expiry bench-ranges bench-import bench-sessions bench-socket bench-recursion bench-vectors bench-interference clean help configure everything test-packages lint-packages
+	fuzz soak bench-scale bench-expiry bench-ranges bench-import bench-analytics bench-tenants bench-sessions bench-socket bench-recursion bench-vectors bench-interference clean help configure everything test-packages lint-packages
 
 entail: configure ## Build the server, optimized, as build/entail (CONSOLE)
 	@$(NINJA) entail
@@ -154,6 +154,9 @@ bench-consistency: entail $(VENV) ## One more claim's cost with the gate's whole
 
 bench-tenants: entail $(VENV) ## The deltas of quiet tenants while one tenant does its worst (TENANTS_ARGS)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests:bench:bench/storage .venv/bin/python -m tenants $(TENANTS_ARGS)
+
+bench-analytics: entail $(VENV) ## Analytic queries over wide tables, beside DuckDB (ANALYTICS_ARGS)
+	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests:bench:bench/storage:bench/peers .venv/bin/python -m analytics $(ANALYTICS_ARGS)
 
 bench-genbi: entail $(VENV) ## Business questions under change, checked against SQLite (GENBI_ARGS, GENBI_TRUST_DIR)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests:bench .venv/bin/python -m genbi $(GENBI_ARGS)

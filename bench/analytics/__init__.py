@@ -1,0 +1,1 @@
+"""Analytic queries over a skewed star schema, beside DuckDB."""
