@@ -89,7 +89,9 @@ def load(duck: Any, server: Server, client: Client, schema: list[Table], folder:
 def comparable(rows: Rows) -> list[list[object]]:
     """JSON gives a decimal as a float, and the two engines round a mean differently."""
     plain = [[float(cell) if isinstance(cell, int | Decimal) else cell for cell in row] for row in rows]
-    return sorted(plain, key=lambda row: [f"{cell:.9e}" if isinstance(cell, float) else str(cell) for cell in row])
+    return sorted(
+        plain, key=lambda row: [f"{cell:.9e}" if isinstance(cell, float) else str(cell) for cell in row]
+    )
 
 
 def check(question: Question, rows: Rows, expected: Rows) -> None:
@@ -100,7 +102,9 @@ def check(question: Question, rows: Rows, expected: Rows) -> None:
 
     pairs = zip(comparable(rows), comparable(expected), strict=False)
     if len(rows) != len(expected) or not all(all(map(agree, ours, theirs)) for ours, theirs in pairs):
-        sys.exit(f"FAILED: {question.name} gives {comparable(rows)[:3]}, and DuckDB {comparable(expected)[:3]}")
+        sys.exit(
+            f"FAILED: {question.name} gives {comparable(rows)[:3]}, and DuckDB {comparable(expected)[:3]}"
+        )
 
 
 def cost(server: Server, client: Client, program: str) -> tuple[float, Rows]:
@@ -148,14 +152,22 @@ def run_size(sales: int, questions: list[Question], tools: Path) -> bool:
         print(f"{'CPU, in ms':40}{'rows':>6}{'DuckDB':>9}{'asked':>9}{'times':>7}{'watched':>9}{'times':>7}")
         asked, watched = zip(*(ask(duck, server, client, question) for question in questions), strict=True)
         server.kill()
-    return holds & judge_ratios("asked once", asked, ASKED_TIMES) & judge_ratios("first watched", watched, WATCHED_TIMES)
+    return (
+        holds
+        & judge_ratios("asked once", asked, ASKED_TIMES)
+        & judge_ratios("first watched", watched, WATCHED_TIMES)
+    )
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="analytics", description=__doc__)
-    parser.add_argument("--sales", type=int, nargs="+", default=[60_000, 600_000], help="rows of the widest table")
+    parser.add_argument(
+        "--sales", type=int, nargs="+", default=[60_000, 600_000], help="rows of the widest table"
+    )
     parser.add_argument("--questions", default="", help="only those whose names have this text")
-    parser.add_argument("--tools", type=Path, default=BINARY.parent / "peers", help="where DuckDB is installed")
+    parser.add_argument(
+        "--tools", type=Path, default=BINARY.parent / "peers", help="where DuckDB is installed"
+    )
     options = parser.parse_args()
     questions = [question for question in QUESTIONS if options.questions in question.name]
     if not questions or min(options.sales) < 6000:

@@ -48,7 +48,11 @@ def tables(sales: int) -> list[Table]:
     product = f"skewed(i, 2, {products})"
     number = ("int", "i")
     return [
-        Table("zone", 5, {"id": number, "name": ("string", "['north', 'south', 'east', 'west', 'isles'][i + 1]")}),
+        Table(
+            "zone",
+            5,
+            {"id": number, "name": ("string", "['north', 'south', 'east', 'west', 'isles'][i + 1]")},
+        ),
         Table("country", 25, {"id": number, "name": ("string", "'country ' || i"), "zone": ("int", "i % 5")}),
         Table(
             "vendor",
@@ -134,7 +138,10 @@ def tables(sales: int) -> list[Table]:
                 "due": ("timestamp", f"day_of(i // 4) + (20 + even(i, 11, 60)) * {DAY_MS}"),
                 "arrived": ("timestamp", f"day_of(i // 4) + (even(i, 10, 60) + even(i, 12, 30)) * {DAY_MS}"),
                 "handover": ("string", "pick(i, 13, ['in person', 'at the dock', 'locker', 'none'])"),
-                "carrier": ("string", "favour(i, 14, ['van', 'rail', 'air', 'post', 'ship', 'bike', 'barge'])"),
+                "carrier": (
+                    "string",
+                    "favour(i, 14, ['van', 'rail', 'air', 'post', 'ship', 'bike', 'barge'])",
+                ),
                 "note": ("string", "remark(i, 15)"),
             },
             key="purchase, line",

@@ -24,8 +24,9 @@ static Key *add_key(Access *access, const char *owner, const NewKey *wanted) {
         COPY_NAME(key.credential->scope_graph, wanted->graph);
         key.credential->scope = (Permission){wanted->scope.role, relations_retain(wanted->scope.relations)};
     }
-    if (wanted->patterns != NULL && patterns_of_command(access->memory, wanted->patterns, key.created_at_ms,
-                                                        &key.credential->patterns) != ENTAIL_OK) {
+    if (wanted->patterns != NULL &&
+        patterns_of_command(access->db, access->memory, wanted->graph, wanted->patterns, key.created_at_ms,
+                            &key.credential->patterns) != ENTAIL_OK) {
         credential_release(key.credential);
         return NULL;
     }

@@ -6,10 +6,11 @@
 #include "catalog/catalog.h"
 #include "lang/unparse.h"
 
-/* Lives in its program's arena. */
+/* Lives in its program's arena. The program's later statements are the schemas that the key was made under.
+ */
 struct Patterns {
     Program *program;
-    const char *text;
+    const char *text, *stored_text;
     const Literal *items;
     uint32_t count;
     int64_t made_ms;
@@ -23,24 +24,43 @@ Status patterns_parse(Memory *memory, const char *text, int64_t made_ms, Pattern
     TRY(program_parse(memory, buffer_bytes(&command), NULL, &program));
     Patterns *patterns = ARENA_NEW(&program->arena, Patterns);
     const char *copy = arena_text(&program->arena, bytes_of(text));
-    bool sound = program->error_count == 0 && program->count == 1;
-    if (!sound || patterns == NULL || copy == NULL) {
+    const char *listed = arena_text(&program->arena, (Bytes){text, strcspn(text, "\n")});
+    bool sound = program->error_count == 0 && program->count > 0;
+    for (size_t i = 1; sound && i < program->count; i++)
+        sound = program->statements[i].kind == STATEMENT_SCHEMA;
+    if (!sound || patterns == NULL || copy == NULL || listed == NULL) {
         program_free(program);
         return sound ? ENTAIL_NO_MEMORY : ENTAIL_CORRUPT;
     }
-    *patterns =
-        (Patterns){program, copy, program->statements->body, program->statements->body_count, made_ms};
+    *patterns = (Patterns){program, listed, copy, program->statements->body, program->statements->body_count,
+                           made_ms};
     *out = patterns;
     return ENTAIL_OK;
 }
 
+typedef struct {
+    const Statement *command;
+    Buffer *text;
+} Drafting;
+
+static void add_schemas(void *context, const Catalog *catalog) {
+    const Drafting *drafting = context;
+    EACH_LITERAL(literal, drafting->command) {
+        const Relation *relation = catalog_find(catalog, literal->atom.relation);
+        if (literal->atom.named == NULL && relation != NULL && relation->schema != NULL)
+            buffer_printf(drafting->text, "\n+%.*s", BYTES_ARG(relation->schema->text));
+    }
+}
+
 /* By way of the stored text, so that a key means the same before a restart and after. */
-Status patterns_of_command(Memory *memory, const Statement *command, int64_t made_ms, Patterns **out) {
+Status patterns_of_command(Db *db, Memory *memory, const char *graph, const Statement *command,
+                           int64_t made_ms, Patterns **out) {
     Buffer text FREED_BY(buffer_free) = buffer_make(memory);
     for (uint32_t i = 0; i < command->body_count; i++) {
         if (i > 0) buffer_text(&text, ", ");
         unparse_literal(&text, command, &command->body[i]);
     }
+    db_visit_catalog(db, graph, add_schemas, &(Drafting){command, &text});
     buffer_byte(&text, '\0');
     return text.failed ? ENTAIL_NO_MEMORY : patterns_parse(memory, text.data, made_ms, out);
 }
@@ -50,6 +70,8 @@ void patterns_free(Patterns *patterns) {
 }
 
 const char *patterns_text(const Patterns *patterns) { return patterns->text; }
+
+const char *patterns_stored_text(const Patterns *patterns) { return patterns->stored_text; }
 
 /* Two that have one float may still find different decimals. */
 static bool is_same_decimal(Datum a, Datum b) {
@@ -98,6 +120,19 @@ static bool covers_by_name(const Patterns *patterns, const Atom *pattern, const 
     return true;
 }
 
+/* Whether a column that the pattern fixes has given its name to another, or taken another's. */
+static bool has_moved(const Patterns *patterns, const Atom *pattern, const Statement *schema) {
+    EACH(former, patterns->program->statements + 1, patterns->program->count - 1, const Statement) {
+        if (schema == NULL || strcmp(former->name, schema->name) != 0) continue;
+        for (uint32_t i = 0; i < former->arity && i < pattern->term_count; i++)
+            for (uint32_t j = 0; j < schema->arity && j < pattern->term_count; j++)
+                if (i != j && strcmp(former->columns[i].name, schema->columns[j].name) == 0 &&
+                    (pattern->terms[i].kind != TERM_WILDCARD || pattern->terms[j].kind != TERM_WILDCARD))
+                    return true;
+    }
+    return false;
+}
+
 /* With no catalog, what only a schema can decide passes. */
 static bool covers(const Patterns *patterns, const Atom *pattern, const Atom *atom, const Catalog *catalog) {
     if (strcmp(pattern->relation, atom->relation) != 0) return false;
@@ -107,7 +142,9 @@ static bool covers(const Patterns *patterns, const Atom *pattern, const Atom *at
     if (pattern->named != NULL) return covers_by_name(patterns, pattern, atom, relation);
     const Setting *altered = relation_setting(relation, SETTING_ALTERED);
     bool has_shifted = altered != NULL && (int64_t)altered->numbers[ALTERED_DROP_MS] >= patterns->made_ms;
-    return !has_shifted && covers_by_position(pattern, atom);
+    return !has_shifted && covers_by_position(pattern, atom) &&
+           !has_moved(patterns, pattern,
+                      relation != NULL && relation->schema != NULL ? relation->schema->statement : NULL);
 }
 
 static bool may_use(const Patterns *patterns, const Literal *literal, const Catalog *catalog) {

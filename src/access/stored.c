@@ -65,7 +65,7 @@ void edit_key(RowEdits *edit, RowChange change, const Key *key, int64_t expires_
                    datum_int(expires_at_ms),
                    text_value(credential->scope_graph),
                    text_value(scope.role != ROLE_NONE ? graph_role_name(scope.role) : ""),
-                   credential->patterns != NULL ? text_value(patterns_text(credential->patterns))
+                   credential->patterns != NULL ? text_value(patterns_stored_text(credential->patterns))
                                                 : relations_value(edit, scope.relations)};
     edit_row(edit, change, "api_key", row, COUNT_OF(row));
 }

@@ -158,6 +158,16 @@ bool db_has_graph(Db *db, const char *name) {
     return graph != NULL;
 }
 
+void db_visit_catalog(Db *db, const char *name, void (*visit)(void *context, const Catalog *catalog),
+                      void *context) {
+    Graph *graph = graph_find(db, name);
+    if (graph == NULL) return;
+    Snapshot *snapshot = store_pin(&graph->store);
+    visit(context, snapshot->catalog);
+    snapshot_release(snapshot);
+    graph_release(graph);
+}
+
 void db_warn(const Db *db, const char *format, ...) {
     if (db->options.listener.warn == NULL) return;
     char message[2 * ERROR_MESSAGE_BYTES];

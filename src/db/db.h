@@ -11,6 +11,7 @@
  * session_open_internal reaches it. */
 #define INTERNAL_GRAPH "_internal"
 
+struct Catalog;
 typedef struct Db Db;
 
 typedef struct RemoteLog RemoteLog; /* log/remote.h */
@@ -77,6 +78,9 @@ Memory *db_request_memory(Db *db);
 /* Of all graphs, as their limits count it. */
 size_t db_stored_bytes(const Db *db);
 bool db_has_graph(Db *db, const char *name);
+/* Lends `visit` the catalog of the graph's latest commit, if there is such a graph. */
+void db_visit_catalog(Db *db, const char *name, void (*visit)(void *context, const struct Catalog *catalog),
+                      void *context);
 
 typedef struct {
     uint64_t queries;          /* Programs and reads, ever. */

@@ -170,7 +170,8 @@ Status lower_term_beside(Lowering *lowering, const Term *term, TypeSet other, Ex
     TypeSet met = met_by_operands(lowering, term, other);
     for (uint32_t i = 0; i < term->operand_count; i++)
         TRY(lower_term_beside(lowering, &term->operands[i], met, &out->operands[i]));
-    bool is_extreme = term->kind == TERM_CALL && (term->function == FUNCTION_MIN_VAL || term->function == FUNCTION_MAX_VAL);
+    bool is_extreme =
+        term->kind == TERM_CALL && (term->function == FUNCTION_MIN_VAL || term->function == FUNCTION_MAX_VAL);
     if ((term->kind == TERM_ARITHMETIC || is_extreme) && types_have_decimal(met) &&
         (term_types(term, lowering->variable_types) & TYPES_FLOAT) != 0)
         TRY(lower_wrap(lowering, EXPR_AS_DECIMAL, out->operands));

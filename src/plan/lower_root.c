@@ -248,14 +248,29 @@ Status lower_root(LogicalPlan *logical, const Statement *statement, Error *err) 
     return logical->watched ? find_shape(logical) : ENTAIL_OK;
 }
 
+/* If names have changed places, the rows would be pushed under the wrong ones, or to a key that may not read
+ * them. */
+static Status check_places(const RootLowering *root, const Atom *atom, const Heading *now) {
+    for (uint32_t i = 0; now->count == atom->term_count && i < now->count; i++) {
+        uint32_t place = heading_find(now->names, now->count, atom->heading->names[i]);
+        if (place != i && place != now->count &&
+            (atom->terms[i].kind != TERM_WILDCARD || atom->terms[place].kind != TERM_WILDCARD))
+            return error_set(root->err, ENTAIL_VALIDATION,
+                             "The column '%s' of '%s' has moved from place %u to %u. Subscribe again",
+                             now->names[place], atom->relation, i + 1, place + 1);
+    }
+    return ENTAIL_OK;
+}
+
 /* An atom that lists its columns follows only .rel alter. Any other new schema leaves it as it is. */
 static Status follow_atom(const RootLowering *root, const Literal *literal, MovedColumns *out) {
     const Atom *atom = &literal->atom;
     const Heading *now = NULL;
     Arena *arena = &root->logical->arena;
     TRY(root->rulebook->heading(root->rulebook->context, arena, atom->relation, &now));
-    if (now == NULL || (atom->named == NULL && now->alterations <= atom->heading->alterations))
-        return ENTAIL_OK;
+    if (now == NULL) return ENTAIL_OK;
+    if (atom->named == NULL && now->alterations <= atom->heading->alterations)
+        return check_places(root, atom, now);
     TRY_ALLOC(out->positions = ARENA_ARRAY(arena, uint32_t, atom->term_count));
     /* A relation that was dropped and declared again has no history. */
     bool is_remade = now->alterations == 0;
@@ -269,8 +284,8 @@ static Status follow_atom(const RootLowering *root, const Literal *literal, Move
         bool is_shown = literal == root->statement->body && i < leading_columns(root->statement);
         if (out->positions[i] == now->count && (is_shown || atom->terms[i].kind != TERM_WILDCARD))
             return error_set(root->err, ENTAIL_VALIDATION,
-                             "'%s' no longer has the column '%s', which the query reads", atom->relation,
-                             atom->heading->names[i]);
+                             "'%s' no longer has the column '%s' that the query was made with",
+                             atom->relation, atom->heading->names[i]);
     }
     out->arity = has_moved ? now->count : 0;
     return ENTAIL_OK;

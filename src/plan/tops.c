@@ -74,6 +74,20 @@ static Status inline_body(LogicalPlan *logical, TableSpec *page) {
     return set_top(logical, page, page->ranking.k);
 }
 
+/* Such a value and the clock move in one update, and only counting can follow two moves at once. */
+static bool is_compared_with_time(const Clause *clause, Variable variable) {
+    EACH_ITEM(clock, clause->goals, const Goal)
+        for (size_t i = 0; clock->reads_clock && i < clause->goals.count; i++) {
+            const Goal *test = &clause->goals.items[i];
+            Variable time = clock->arguments[0];
+            if (goal_compares_order(test) &&
+                (expr_uses(&test->left, time) || expr_uses(&test->right, time)) &&
+                (expr_uses(&test->left, variable) || expr_uses(&test->right, variable)))
+                return true;
+        }
+    return false;
+}
+
 /* Whether some atom is there only to have a row that passes a test against another atom's. */
 static Status tests_existence_by_comparison(LogicalPlan *logical, const Clause *clause, bool *out) {
     uint32_t *joins = ARENA_ARRAY(&logical->arena, uint32_t, clause->variable_count);
@@ -95,7 +109,8 @@ static Status tests_existence_by_comparison(LogicalPlan *logical, const Clause *
         for (uint32_t i = 0; i < goal->arity; i++) {
             if (joins[goal->arguments[i]] > 1) continue;
             only_tests &= !is_wanted[goal->arguments[i]];
-            is_compared |= is_compared_across(clause, goal->arguments[i], true);
+            is_compared |= is_compared_across(clause, goal->arguments[i], true) &&
+                           !is_compared_with_time(clause, goal->arguments[i]);
         }
         *out |= is_compared && only_tests;
     }

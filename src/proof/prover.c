@@ -37,7 +37,8 @@ static Status describe(void *context, Arena *arena, const char *name, uint32_t a
 static Status types_of_columns(void *context, const char *name, uint32_t arity, const TypeSet **out) {
     Prover *prover = context;
     const Rulebook *rulebook = &prover->options.solver.rulebook;
-    if (strcmp(name, ANSWER_RELATION) != 0) return rulebook->column_types(rulebook->context, name, arity, out);
+    if (strcmp(name, ANSWER_RELATION) != 0)
+        return rulebook->column_types(rulebook->context, name, arity, out);
     const bool *decimals = NULL;
     TypeSet *types = NULL;
     TRY(decimal_columns(&prover->arena, *rulebook, prover->options.command->inner, &decimals));

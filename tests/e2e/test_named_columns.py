@@ -200,6 +200,7 @@ SWAPS = [
     '.rel alter note drop org\n.rel alter note add org: string = "acme"',
     ".rel alter note drop org\n.rel alter note add more: int?",
     "+note(id: int, a: string, b: string)\n+note(id: int, text: string, org: string)",
+    '.rel drop note\n+note(id: int, text: string, org: string)\n+note(777, "acme", "zeta")',
 ]
 
 

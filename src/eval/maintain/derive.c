@@ -72,9 +72,9 @@ static Status join_changes(Join *join, const Rows *changes, int64_t polarity, De
         const Word *next = change + changes->width;
         int64_t weight = polarity * (int64_t)change[arity];
         int64_t sign = weight > 0 ? 1 : -1;
-        bool is_pair = may_move && !plan->neighbours.must_be_better && weight == sign &&
-                       i + 1 < changes->count && next[arity] == -change[arity] &&
-                       differ_in_bounds_only(plan, change, next);
+        /* A neighbour is at least as near as the row's replacement. */
+        bool is_pair = may_move && plan->neighbours.length == 0 && weight == sign && i + 1 < changes->count &&
+                       next[arity] == -change[arity] && differ_in_bounds_only(plan, change, next);
         if (!is_pair && kind != DELTA_ALL && kind != sign) continue;
         const Word *other = is_pair ? next : NULL;
         if (!is_pair && may_move && has_neighbour(prepared, change, sign > 0)) other = prepared->neighbour;

@@ -133,6 +133,38 @@ static uint64_t rows_that_come_due(Fixture *fixture, int size) {
     return first.steps + second.steps;
 }
 
+static uint64_t a_grace_period_that_moves(Fixture *fixture, int size) {
+    Subscription *late = NULL;
+    sim_set_wall_clock(fixture->sim, NOW_MS);
+    RUN(fixture,
+        "insert ticket(I, 1, %" PRId64 " - 1000 * I) <- n(I, _)\n+grace(1, %d)\n"
+        "+late(I) <- ticket(I, Team, At), grace(Team, Ms), At + Ms < time_now()",
+        NOW_MS, 500 * size);
+    assert_int_equal(WATCH(fixture, &late, "?late(I)").rows, size / 2 - 1);
+    Result result = {0};
+    for (int i = 0; i < 4; i++) {
+        int ms = 500 * size + 1000 * i;
+        sim_set_wall_clock(fixture->sim, NOW_MS + 300 * (i + 1));
+        result = WRITE(fixture, late, "-grace(1, %d)\n+grace(1, %d)", ms, ms + 1000);
+    }
+    assert_int_equal(result.rows, 0);
+    subscription_end(late);
+    return result.steps;
+}
+
+static uint64_t a_witness_that_moves_far(Fixture *fixture, int size) {
+    Subscription *earlier = NULL;
+    RUN(fixture, "insert t(I, 1, I) <- n(I, _)\n+earlier(I) <- t(I, T, D), t(_, T, Later), Later > D");
+    assert_int_equal(WATCH(fixture, &earlier, "?earlier(I)").rows, size - 1);
+    Result result = {0};
+    for (int i = size - 10; i < size - 6; i++) {
+        result = WRITE(fixture, earlier, "-t(%d, 1, %d)\n+t(%d, 1, %d)", i, i, i, -i);
+        assert_int_equal(result.rows, 0);
+    }
+    subscription_end(earlier);
+    return result.steps;
+}
+
 static uint64_t a_row_that_leaves_a_window(Fixture *fixture, int size) {
     (void)size;
     Subscription *online = NULL;
@@ -271,6 +303,8 @@ int main(void) {
         IS_LINEAR(the_latest_rate_of_each_sale_by_ranking, 200),
         IS_FLAT(a_threshold_that_passes_two_of_many_rows, 2000),
         IS_FLAT(rows_that_come_due, 2000),
+        IS_FLAT(a_grace_period_that_moves, 1000),
+        IS_FLAT(a_witness_that_moves_far, 1000),
         IS_FLAT(a_row_that_leaves_a_window, 2000),
         cmocka_unit_test(test_a_graph_with_no_row_due_commits_nothing),
         IS_FLAT(the_rows_that_live_pages_hold, 2000),
