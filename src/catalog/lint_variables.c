@@ -1,4 +1,4 @@
-/* A variable that is used once joins nothing. That is often meant, so only two cases are faults. */
+/* A variable that is used once joins nothing. That is often meant, so only three cases are faults. */
 #include "base/scan.h"
 #include "catalog/lint.h"
 #include "lang/suggest.h"
@@ -82,6 +82,25 @@ static Status lint_parts(const Lint *lint, Usage *usages) {
     return ENTAIL_OK;
 }
 
+/* A delete whose variables are all used once takes every row, whatever the rest of the body finds. */
+static Status lint_deleted(const Lint *lint, const Usage *usages) {
+    const Statement *statement = lint->statement;
+    const Term *loose = NULL;
+    bool joins_others = false;
+    if (statement->kind != STATEMENT_DELETE_IF) return ENTAIL_OK;
+    for (uint32_t i = 0; i < statement->variable_count; i++) joins_others |= usages[i].count > 1;
+    EACH(term, statement->body->atom.terms, statement->body->atom.term_count, const Term) {
+        if (term->operand_count > 0 || (term->kind == TERM_VARIABLE && usages[term->variable].count > 1))
+            return ENTAIL_OK;
+        if (term->kind == TERM_VARIABLE && is_used_once(statement, usages, term->variable)) loose = term;
+    }
+    if (loose == NULL || !joins_others) return ENTAIL_OK;
+    return lint_fault(lint, loose->place,
+                      "Nothing joins '%.64s' to the body, so a row would be deleted whatever it holds there. "
+                      "Use the body's name for it, or write _",
+                      statement->variables[loose->variable]);
+}
+
 /* SQL's NULL and Python's True are variables here, and so match anything. */
 static Status lint_constants_in_capitals(const Lint *lint) {
     static const char *const CONSTANTS[] = {"null", "true", "false", NULL};
@@ -111,5 +130,6 @@ Status lint_variables(const Lint *lint) {
     Usage usages[VARIABLES_MAX];
     note_statement(usages, lint->statement, true);
     TRY(lint_near_names(lint, usages));
-    return lint_parts(lint, usages);
+    TRY(lint_parts(lint, usages));
+    return lint_deleted(lint, usages);
 }

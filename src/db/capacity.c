@@ -7,6 +7,8 @@ enum {
     NEARLY_SHARE = 8,
     /* A write that adds no more rows than it deletes may pass a limit by this share. */
     REPLACING_SHARE = 16,
+    /* Small graphs may together pass the limit on all by this share, so that a large one cannot stop them. */
+    SMALL_GRAPHS_SHARE = 8,
 };
 
 static size_t stored_bytes(const Graph *graph) {
@@ -66,13 +68,22 @@ typedef struct {
     size_t own, total;
 } Excess;
 
+static bool is_small(Db *db, size_t bytes) {
+    pthread_mutex_lock(&db->lock);
+    size_t graphs = db->graphs.count;
+    pthread_mutex_unlock(&db->lock);
+    size_t share = db->options.max_total_graph_bytes / SMALL_GRAPHS_SHARE;
+    return bytes * graphs <= share && db->stored_bytes <= db->options.max_total_graph_bytes + share;
+}
+
 static inline Excess excess_of(const Graph *graph, size_t extra_bytes, bool replaces) {
-    const Db *db = graph->db;
+    Db *db = graph->db;
     size_t bytes = stored_bytes(graph) + extra_bytes;
     size_t counted = graph->capacity.counted_bytes, all = db->stored_bytes;
     size_t others = all > counted ? all - counted : 0;
+    size_t total = excess_over(bytes + others, db->options.max_total_graph_bytes, replaces);
     return (Excess){excess_over(bytes, db->options.max_graph_bytes, replaces),
-                    excess_over(bytes + others, db->options.max_total_graph_bytes, replaces)};
+                    total > 0 && is_small(db, bytes) ? 0 : total};
 }
 
 Status capacity_check(void *context, size_t extra_bytes, bool replaces, Error *err) {

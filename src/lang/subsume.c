@@ -135,7 +135,35 @@ static bool bound_implies(Test narrow, Test wide) {
                             are_strings ? bytes_compare(a.text, b.text) : datum_compare_numbers(a, b));
 }
 
+static bool is_modest(int64_t offset) { return offset < INT64_C(1) << 50 && offset > -(INT64_C(1) << 50); }
+
+/* Takes an int that is added or subtracted off the term, and returns what that adds. */
+static int64_t take_offset(const Term **term) {
+    const Term *sum = *term;
+    if (sum->kind != TERM_ARITHMETIC ||
+        (sum->arithmetic != ARITHMETIC_ADD && sum->arithmetic != ARITHMETIC_SUBTRACT) ||
+        !term_is_constant(&sum->operands[1], TYPE_INT) || !is_modest(sum->operands[1].constant.integer))
+        return 0;
+    *term = &sum->operands[0];
+    return sum->operands[1].constant.integer * (sum->arithmetic == ARITHMETIC_ADD ? 1 : -1);
+}
+
+/* As Due + 60 < Now implies Due < Now. Each side is judged alone, so that rounding cannot matter. */
+static bool offsets_imply(Test *narrow, Test *wide) {
+    Test tight = *narrow, loose = *wide;
+    int64_t left = take_offset(&tight.left) - take_offset(&loose.left);
+    int64_t right = take_offset(&tight.right) - take_offset(&loose.right);
+    if ((tight.passes & ~(unsigned)SAME) != BELOW || (tight.passes & ~loose.passes) != 0 ||
+        (loose.passes & ABOVE) != 0 || left < 0 || right > 0 || left == right)
+        return false;
+    *narrow = tight;
+    *wide = loose;
+    return true;
+}
+
 static bool match_test(Matcher *matcher, Test wide, Test narrow) {
+    if (!matcher->exact && offsets_imply(&narrow, &wide))
+        return match_term(matcher, wide.left, narrow.left) && match_term(matcher, wide.right, narrow.right);
     if (!match_term(matcher, wide.left, narrow.left)) return false;
     if (!matcher->exact && bound_implies(narrow, wide)) return true;
     bool implies = matcher->exact ? narrow.passes == wide.passes : (narrow.passes & ~wide.passes) == 0;

@@ -46,6 +46,7 @@ REFUSED = [
     ("insert h(Room) <- room(Room, _), link(Romo, _, _)", "'Romo'"),
     ("require file(File, _), link(Flie, _, _), File > 0 ; +h(1)", "'Flie'"),
     ("+h(Id) <- room(Id, F), link(G, _, _)", "Nothing joins"),
+    ("-room(Id, _) <- link(From, _, _), From > 0", "Nothing joins 'Id'"),
     ("+h(count<Id>) <- room(Id, F), link(G, _, _)", "Nothing joins"),
     ("-room(Id, 1), +room(Id, 2) <- room(Id, F), link(G, _, _)", "Nothing joins"),
     # Negations of unknown relations
@@ -70,6 +71,8 @@ REFUSED = [
     # Clauses that add nothing
     ("+h(Id) <- room(Id, _) | +h(Id) <- room(Id, 3)", "adds nothing"),
     ("+h(Id) <- room(Id, F), F < 9 | +h(R) <- room(R, L), 4 >= L", "adds nothing"),
+    ("+h(Id) <- room(Id, F), F < time_now() | +h(Id) <- room(Id, F), F + 60 < time_now()", "adds nothing"),
+    ("+h(Id) <- room(Id, F), Id - 5 >= F | +h(Id) <- room(Id, F), F < Id - 9", "adds nothing"),
     ("+h(Id) <- room(Id, F), F != 0 | +h(Id) <- room(Id, F), F > 0", "adds nothing"),
     ("+h(Id) <- room(Id, F), F > 1 | +h(Id) <- room(Id, F), F > 1.5", "adds nothing"),
     ("+h(A) <- link(A, _, _) | +h(A) <- link(A, B, _), room(B, _)", "put -h before"),

@@ -98,7 +98,29 @@ static bool bound_is_tighter(Test narrow, Test wide) {
            is_tighter_with(narrow, wide, cell_of_digits(a), cell_of_digits(b));
 }
 
+typedef struct {
+    const Term *base;
+    int64_t offset;
+} Sum;
+
+static Sum sum_of(const Term *term) {
+    bool adds = term->kind == TERM_ARITHMETIC && term->arithmetic == ARITHMETIC_ADD;
+    bool subtracts = term->kind == TERM_ARITHMETIC && term->arithmetic == ARITHMETIC_SUBTRACT;
+    if (!(adds || subtracts) || !term_is_constant(&term->operands[1], TYPE_INT)) return (Sum){term, 0};
+    int64_t amount = term->operands[1].constant.integer;
+    if (amount >= INT64_C(1) << 50 || amount <= -(INT64_C(1) << 50)) return (Sum){term, 0};
+    return (Sum){term->operands, adds ? amount : -amount};
+}
+
+static bool says_less(Test test) { return passes(test, -1, 0) && !passes(test, 1, 0); }
+
 static bool test_follows(const Trial *trial, Test wide, Test narrow) {
+    Sum low = sum_of(narrow.subject), high = sum_of(narrow.bound);
+    Sum wide_low = sum_of(wide.subject), wide_high = sum_of(wide.bound);
+    if (!trial->renames && says_less(narrow) && says_less(wide) && implies_at(narrow, 0, wide) &&
+        low.offset >= wide_low.offset && high.offset <= wide_high.offset &&
+        (low.offset != wide_low.offset || high.offset != wide_high.offset))
+        return becomes(trial, wide_low.base, low.base) && becomes(trial, wide_high.base, high.base);
     if (!becomes(trial, wide.subject, narrow.subject)) return false;
     if (!trial->renames && bound_is_tighter(narrow, wide)) return true;
     return implies_at(narrow, 0, wide) && (!trial->renames || implies_at(wide, 0, narrow)) &&

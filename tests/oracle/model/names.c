@@ -75,7 +75,23 @@ static void mark_part(const Statement *statement, uint32_t variable, bool *joine
     }
 }
 
+static bool deletes_blindly(const Statement *statement) {
+    bool has_loose = false, has_join = false;
+    if (statement->kind != STATEMENT_DELETE_IF) return false;
+    const Atom *deleted = &statement->body->atom;
+    for (uint32_t i = 0; i < deleted->term_count; i++)
+        if (deleted->terms[i].operand_count > 0) return false;
+    for (uint32_t i = 0; i < statement->variable_count; i++) {
+        bool is_deleted = uses_in_literal(statement->body, i) > 0;
+        if (is_deleted && variable_uses(statement, i) > 1) return false;
+        has_loose |= is_deleted && is_used_once(statement, i);
+        has_join |= variable_uses(statement, i) > 1;
+    }
+    return has_loose && has_join;
+}
+
 bool has_stray_variable(Region *region, const Statement *statement) {
+    if (deletes_blindly(statement)) return true;
     bool *joined = NULL; /* To the first that is used once. */
     for (uint32_t i = 0; i < statement->variable_count; i++) {
         if (!is_used_once(statement, i)) continue;

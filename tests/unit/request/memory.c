@@ -115,12 +115,34 @@ static void test_all_graphs_share_a_limit_that_recovery_ignores(void **state) {
     fixture_close(&fixture);
 }
 
+static void test_a_graph_that_fills_the_server_does_not_stop_a_small_one(void **state) {
+    (void)state;
+    Fixture fixture;
+    DbOptions options = db_default_options();
+    options.data_dir = "data";
+    options.max_total_graph_bytes = CAP;
+    open_with(&fixture, options);
+    RUN(&fixture, ".kg create other");
+    insert_pairs(&fixture, "k", 0, BATCH, 1);
+    fill(&fixture, "doc");
+    restart_at(&fixture, options, 1);
+    options.max_total_graph_bytes = db_stored_bytes(fixture.db) / 20 * 19;
+    restart_at(&fixture, options, 1);
+    RUN(&fixture, ".kg use other");
+    RUN_AS(&fixture, ENTAIL_RESOURCE_EXHAUSTED, NULL, "+one(1)");
+    RUN(&fixture, ".kg use default");
+    RUN(&fixture, "+one(1)");
+    add_batch(&fixture, "doc", 0, ENTAIL_RESOURCE_EXHAUSTED);
+    fixture_close(&fixture);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_full_graph_takes_the_next_write_after_a_delete),
         cmocka_unit_test(test_overwritten_strings_are_freed_though_the_rows_stay),
         cmocka_unit_test(test_a_passive_pin_keeps_only_its_own_values),
         cmocka_unit_test(test_what_a_passive_pin_kept_is_freed_when_it_ends),
+        cmocka_unit_test(test_a_graph_that_fills_the_server_does_not_stop_a_small_one),
         cmocka_unit_test(test_all_graphs_share_a_limit_that_recovery_ignores),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
