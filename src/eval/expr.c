@@ -110,6 +110,51 @@ static bool compute_int(const Expr *expr, const Value *variables, int64_t *out) 
     return int_result(expr->arithmetic, operands[0], operands[1], out);
 }
 
+/* A decimal whose coefficient has 64 bits, or a small int. */
+typedef struct {
+    int64_t coefficient;
+    uint32_t scale;
+    bool is_decimal;
+} Narrow;
+
+static inline bool raise_scale(Narrow *number, uint32_t scale) {
+    uint32_t places = scale - number->scale;
+    number->scale = scale;
+    return scale <= NARROW_DIGITS &&
+           !__builtin_mul_overflow(number->coefficient, POWERS_OF_TEN[places], &number->coefficient);
+}
+
+static inline bool read_narrow(Value value, Narrow *out) {
+    if (value_is_small_int(value)) {
+        *out = (Narrow){value_small_int(value), 0, false};
+        return true;
+    }
+    *out = (Narrow){short_coefficient(value), short_scale(value), true};
+    return value_is_short_decimal(value) && raise_scale(out, value & VALUE_SCALE_MASK);
+}
+
+/* The fast path for sums and products of short decimals. It returns false on anything else. */
+static bool compute_narrow(const Expr *expr, const Value *variables, Narrow *out) {
+    Narrow sides[2];
+    if (expr->kind != EXPR_ARITHMETIC || expr->arithmetic >= ARITHMETIC_DIVIDE) return false;
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        const Expr *operand = &expr->operands[i];
+        if (!(operand->kind > EXPR_VARIABLE
+                  ? compute_narrow(operand, variables, &sides[i])
+                  : read_narrow(operand->kind == EXPR_VARIABLE ? variables[operand->variable] : operand->constant,
+                                &sides[i])))
+            return false;
+    }
+    out->is_decimal = sides[0].is_decimal || sides[1].is_decimal;
+    out->scale = sides[0].scale + sides[1].scale;
+    if (expr->arithmetic != ARITHMETIC_MULTIPLY) {
+        out->scale = sides[0].scale > sides[1].scale ? sides[0].scale : sides[1].scale;
+        if (!raise_scale(&sides[0], out->scale) || !raise_scale(&sides[1], out->scale)) return false;
+    }
+    return out->scale <= NARROW_DIGITS &&
+           int_result(expr->arithmetic, sides[0].coefficient, sides[1].coefficient, &out->coefficient);
+}
+
 static Status call(Execution *exec, const Expr *expr, const Value *variables, bool as_decimal, Value *out);
 
 static Status call_with(Execution *exec, const Expr *expr, const Value *variables, Datum *arguments,
@@ -222,6 +267,11 @@ Status expr_compute(Execution *exec, const Expr *expr, const Value *variables, V
         *out = value_of_small_int(integer);
         return ENTAIL_OK;
     }
+    Narrow narrow;
+    if (compute_narrow(expr, variables, &narrow) && narrow.is_decimal)
+        return value_of_narrow_decimal(narrow.coefficient, narrow.scale, out)
+                   ? ENTAIL_OK
+                   : exec_intern(exec, datum_decimal((Decimal){narrow.coefficient, narrow.scale}), out);
     if (expr->kind == EXPR_NOW) return exec_intern(exec, datum_int(exec->now_ms), out);
     if (expr->kind == EXPR_PARAMETER) {
         *out = exec->parameters[expr->parameter];
@@ -249,14 +299,25 @@ Status expr_compute(Execution *exec, const Expr *expr, const Value *variables, V
     return ENTAIL_OK;
 }
 
+/* A short decimal has so few digits that its nearest float is shown with just those. So it compares with any
+ * float, or any small int, as that float does. */
+static inline bool read_as_float(Value number, double *out) {
+    *out = value_is_short_decimal(number)
+               ? (double)short_coefficient(number) / (double)POWERS_OF_TEN[short_scale(number)]
+           : value_is_small_int(number) ? (double)value_small_int(number)
+                                        : value_float(number);
+    return !value_is_interned(number);
+}
+
 /* Neither is NaN. */
 static int compare_numbers(Value a, Value b) {
+    double left, right;
+    if (read_as_float(a, &left) && read_as_float(b, &right)) return (left > right) - (left < right);
     if (value_is_decimal(a) || value_is_decimal(b))
         return datum_compare_numbers(value_datum(a), value_datum(b));
     if (value_is_int(a) && value_is_int(b)) return (int_of(a) > int_of(b)) - (int_of(a) < int_of(b));
     if (value_is_int(a)) return compare_int_with_float(int_of(a), value_float(b));
-    if (value_is_int(b)) return -compare_int_with_float(int_of(b), value_float(a));
-    return (value_float(a) > value_float(b)) - (value_float(a) < value_float(b));
+    return -compare_int_with_float(int_of(b), value_float(a));
 }
 
 bool values_match(Match match, Value a, Value b) {
@@ -271,7 +332,7 @@ bool values_match(Match match, Value a, Value b) {
     return a != VALUE_NAN && b != VALUE_NAN && compare_numbers(a, b) == 0;
 }
 
-bool comparison_holds(Comparison comparison, Match match, Value a, Value b) {
+bool comparison_holds_of_any(Comparison comparison, Match match, Value a, Value b) {
     if (comparison == COMPARE_EQUAL) return values_match(match, a, b);
     if (comparison == COMPARE_NOT_EQUAL)
         return !values_match(match, a, b) &&

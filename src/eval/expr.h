@@ -29,7 +29,16 @@ static inline bool value_beats(AggregateKind kind, Value value, Value best) {
 }
 
 bool values_match(Match match, Value a, Value b);
-bool comparison_holds(Comparison comparison, Match match, Value a, Value b);
+bool comparison_holds_of_any(Comparison comparison, Match match, Value a, Value b);
+
+static inline bool comparison_holds(Comparison comparison, Match match, Value a, Value b) {
+    /* By comparison, a bit for each of below, equal and above. */
+    static const uint8_t PASSES[] = {[COMPARE_EQUAL] = 2, [COMPARE_NOT_EQUAL] = 5, [COMPARE_LESS] = 1,
+                                     [COMPARE_LESS_EQUAL] = 3, [COMPARE_GREATER] = 4, [COMPARE_GREATER_EQUAL] = 6};
+    if (!value_is_small_int(a) || !value_is_small_int(b) || match == MATCH_ANY || match == MATCH_WORDS)
+        return comparison_holds_of_any(comparison, match, a, b);
+    return (PASSES[comparison] >> ((a >= b) + (a > b)) & 1) != 0;
+}
 
 double number_as_float(Value number);
 /* Converts a value for a `float` column: a number becomes the nearest float, and others are unchanged. */

@@ -60,6 +60,10 @@ const Word *cursor_next_leaf(Cursor *cursor) {
         cursor->nodes[level - 1] = node_child(cursor->nodes[level], cursor->positions[level]);
         cursor->positions[level - 1] = 0;
     }
+    /* Leaves lie anywhere in memory, so the hardware cannot guess the next. */
+    enum { LEAVES_AHEAD = 2 };
+    size_t ahead = cursor->positions[1] + (size_t)LEAVES_AHEAD;
+    if (ahead < cursor->nodes[1]->count) prefetch_node(node_child(cursor->nodes[1], ahead));
     return node_entry(cursor->nodes[0], 0);
 }
 

@@ -9,13 +9,7 @@
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-Wide decimal_power(uint32_t n) {
-    static const int64_t POWERS[] = {1,           10,           100,           1000,          10000,
-                                     100000,      1000000,      10000000,      100000000,     1000000000,
-                                     10000000000, 100000000000, 1000000000000, 10000000000000};
-    enum { STEP = COUNT_OF(POWERS) - 1 };
-    return n <= STEP ? POWERS[n] : POWERS[STEP] * decimal_power(n - STEP);
-}
+const int64_t POWERS_OF_TEN[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000, 1000000000, 10000000000, 100000000000, 1000000000000, 10000000000000, 100000000000000, 1000000000000000, 10000000000000000, 100000000000000000, 1000000000000000000};
 
 static Wide magnitude(Wide number) { return number < 0 ? -number : number; }
 

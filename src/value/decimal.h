@@ -23,8 +23,16 @@ typedef struct {
 
 typedef enum { ROUND_NEAREST, ROUND_DOWN, ROUND_UP, ROUND_TOWARD_ZERO } Rounding;
 
+enum { NARROW_DIGITS = 18 }; /* So many always fit in 64 bits. */
+extern const int64_t POWERS_OF_TEN[NARROW_DIGITS + 1];
+
 /* 10^n, up to DECIMAL_DIGITS_MAX. */
-Wide decimal_power(uint32_t n);
+static inline Wide decimal_power(uint32_t n) {
+    Wide power = 1;
+    for (; n > NARROW_DIGITS; n -= NARROW_DIGITS) power *= POWERS_OF_TEN[NARROW_DIGITS];
+    return power * POWERS_OF_TEN[n];
+}
+
 bool decimal_is_valid(Decimal decimal);
 /* Without the zeros at the end of its places. */
 Decimal decimal_trim(Decimal decimal);

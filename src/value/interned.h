@@ -16,8 +16,7 @@ typedef struct Interned {
 
 /* A short decimal is its coefficient, made positive, and its scale. The last bits of an address are zeros,
  * and so can overlap with the scale that is shown. */
-enum { SHOWN_SCALE_BITS = 6, SHORT_SCALE_BITS = 3, SHORT_COEFFICIENT_BITS = 38, ADDRESS_ZERO_BITS = 3 };
-#define SHORT_COEFFICIENT_MIN (-(INT64_C(1) << (SHORT_COEFFICIENT_BITS - 1)))
+enum { ADDRESS_ZERO_BITS = 3 };
 
 /* The content of an interned decimal. */
 typedef struct __attribute__((packed)) {

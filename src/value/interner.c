@@ -130,10 +130,9 @@ static Status intern_content(Interner *interner, Value tag, Bytes content, Value
 
 static Status intern_decimal(Interner *interner, Decimal decimal, Value *out, size_t *new_bytes) {
     Decimal trimmed = decimal_trim(decimal);
-    Wide positive = trimmed.coefficient - SHORT_COEFFICIENT_MIN;
-    if (positive >> SHORT_COEFFICIENT_BITS == 0 && trimmed.scale >> SHORT_SCALE_BITS == 0) {
-        *out = VALUE_TAG_SHORT_DECIMAL |
-               ((Value)positive << SHORT_SCALE_BITS | trimmed.scale) << SHOWN_SCALE_BITS | decimal.scale;
+    int64_t narrow = (int64_t)trimmed.coefficient;
+    if (narrow == trimmed.coefficient && value_of_narrow_decimal(narrow, trimmed.scale, out)) {
+        *out = (*out & ~VALUE_SCALE_MASK) | decimal.scale;
         return ENTAIL_OK;
     }
     PackedDecimal packed = {trimmed.coefficient, (uint8_t)trimmed.scale};

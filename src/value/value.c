@@ -7,9 +7,7 @@ static Decimal trimmed_decimal(Value value) {
         const PackedDecimal *packed = (const void *)value_interned(value)->content;
         return (Decimal){packed->coefficient, packed->scale};
     }
-    Value bits = (value - VALUE_TAG_SHORT_DECIMAL) >> SHOWN_SCALE_BITS;
-    return (Decimal){(int64_t)(bits >> SHORT_SCALE_BITS) + SHORT_COEFFICIENT_MIN,
-                     bits % (1 << SHORT_SCALE_BITS)};
+    return (Decimal){short_coefficient(value), short_scale(value)};
 }
 
 Value value_trim(Value value) {
@@ -88,6 +86,8 @@ int value_compare(Value a, Value b) {
     if (a == b) return 0;
     if ((value_is_small_int(a) && value_is_small_int(b)) || (value_is_float(a) && value_is_float(b)))
         return ORDER(a, b);
+    if (value_is_short_decimal(a) && value_is_short_decimal(b))
+        return (a ^ b) <= VALUE_SCALE_MASK ? ORDER(a, b) : ORDER(short_units(a), short_units(b));
     Datum left = value_datum(a);
     Datum right = value_datum(b);
     if (datum_is_number(left) && datum_is_number(right))

@@ -70,6 +70,34 @@ static inline double value_float(Value value) {
     return real;
 }
 
+enum { SHOWN_SCALE_BITS = 6, SHORT_SCALE_BITS = 3, SHORT_COEFFICIENT_BITS = 38 };
+#define SHORT_COEFFICIENT_MIN (-(INT64_C(1) << (SHORT_COEFFICIENT_BITS - 1)))
+
+static inline bool value_is_short_decimal(Value value) {
+    return value - VALUE_TAG_SHORT_DECIMAL < VALUE_TAG_LARGE_INT - VALUE_TAG_SHORT_DECIMAL;
+}
+
+/* The trimmed coefficient and scale of a short decimal. */
+static inline int64_t short_coefficient(Value value) {
+    return (int64_t)((value - VALUE_TAG_SHORT_DECIMAL) >> (SHOWN_SCALE_BITS + SHORT_SCALE_BITS)) +
+           SHORT_COEFFICIENT_MIN;
+}
+static inline uint32_t short_scale(Value value) { return (value >> SHOWN_SCALE_BITS) % (1 << SHORT_SCALE_BITS); }
+
+/* False if the decimal is not short. */
+static inline bool value_of_narrow_decimal(int64_t coefficient, uint32_t shown, Value *out) {
+    uint32_t scale = shown;
+    for (; scale > 0 && coefficient % 10 == 0; scale--) coefficient /= 10;
+    Value positive = (Value)coefficient - (Value)SHORT_COEFFICIENT_MIN;
+    *out = VALUE_TAG_SHORT_DECIMAL | (positive << SHORT_SCALE_BITS | scale) << SHOWN_SCALE_BITS | shown;
+    return positive >> SHORT_COEFFICIENT_BITS == 0 && scale >> SHORT_SCALE_BITS == 0;
+}
+
+/* In units of the last place that any short decimal has, so that all of them compare as ints. */
+static inline int64_t short_units(Value value) {
+    return short_coefficient(value) * POWERS_OF_TEN[(1 << SHORT_SCALE_BITS) - 1 - short_scale(value)];
+}
+
 /* Prefetches an interned value's header and first bytes, which often span two cache lines. */
 static inline void value_prefetch(Value value) {
     if (!value_is_interned(value)) return;

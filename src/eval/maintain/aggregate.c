@@ -350,6 +350,33 @@ Status aggregate_apply(Table *table, const Rows *changes, Execution *exec, Batch
     return ENTAIL_OK;
 }
 
+static Status sum_of_partial(Group *group, const Word *words, uint64_t count, Value *out) {
+    if (partial_unit(words) == UNIT_OF_INTS) return exec_intern(group->exec, sum_of_ints(partial_sum(words), count), out);
+    Decimal sum = {partial_sum(words), partial_unit(words)};
+    if (count != 0 && !decimal_divide(sum, (Decimal){count, 0}, &sum)) return STATUS_DECIMAL_OVERFLOW;
+    return exec_intern(group->exec, datum_decimal(sum), out);
+}
+
+/* What a partial sum adds to its column's state, in the order of the tree. */
+typedef struct {
+    Part part;
+    int64_t total;
+    Wide amount;
+} Amount;
+
+enum { AMOUNTS_MAX = 4 };
+
+static size_t amounts_of_partial(const Word *words, Wide solutions, Amount *out) {
+    out[0] = (Amount){PART_TOTALS, TOTAL_COUNT, solutions};
+    out[1] = (Amount){PART_TOTALS, TOTAL_INTEGERS, partial_sum(words)};
+    if (partial_unit(words) == UNIT_OF_INTS) return 2;
+    size_t first = partial_unit(words) * sizeof(DecimalTotal);
+    out[1] = (Amount){PART_TOTALS, TOTAL_DECIMALS, solutions};
+    out[2] = (Amount){PART_DECIMALS, (int64_t)((first + offsetof(DecimalTotal, count)) / sizeof(Wide)), solutions};
+    out[3] = (Amount){PART_DECIMALS, (int64_t)((first + offsetof(DecimalTotal, low)) / sizeof(Wide)), partial_sum(words)};
+    return AMOUNTS_MAX;
+}
+
 /* The row of a group that has no solutions but those of this partial aggregate. */
 static Status emit_partial(Group *group, const Word *partial, Batch *out) {
     const Table *table = group->table;
@@ -366,9 +393,7 @@ static Status emit_partial(Group *group, const Word *partial, Batch *out) {
         } else if (!output_sums(output)) {
             row[column] = words[0];
         } else {
-            Datum sum =
-                sum_of_ints(amount_at(words), output->aggregate == AGGREGATE_AVG ? partial[group->width] : 0);
-            TRY(exec_intern(group->exec, sum, &row[column]));
+            TRY(sum_of_partial(group, words, output->aggregate == AGGREGATE_AVG ? partial[group->width] : 0, &row[column]));
         }
         TRY(convert_result(group, output, &row[column]));
     }
@@ -386,8 +411,11 @@ static Status add_partial(Group *group, const Word *partial, Batch *out) {
         if (!output->aggregated || output->aggregate == AGGREGATE_COUNT) continue;
         const Word *words = partial + partial_offset(table->spec, column);
         if (output_sums(output)) {
-            TRY(add_total(group, column, TOTAL_COUNT, added));
-            TRY(add_total(group, column, TOTAL_INTEGERS, amount_at(words)));
+            Amount amounts[AMOUNTS_MAX];
+            for (size_t i = 0, count = amounts_of_partial(words, added, amounts); i < count; i++) {
+                set_key(group, column, amounts[i].part, value_of_small_int(amounts[i].total));
+                if (amounts[i].amount != 0) TRY(add_amount(group, amounts[i].amount, &(Wide){0}));
+            }
         } else {
             set_key(group, column, PART_BAG, words[0]);
             TRY(add_amount(group, 1, &(Wide){0}));
@@ -396,13 +424,13 @@ static Status add_partial(Group *group, const Word *partial, Batch *out) {
     return emit_row(group, solutions + added, 1, out);
 }
 
-static Status list_total(Group *group, uint32_t column, int64_t total, Wide amount, Rows *state) {
-    if (amount == 0) return ENTAIL_OK;
-    set_key(group, column, PART_TOTALS, value_of_small_int(total));
+static Status list_amount(Group *group, uint32_t column, Amount amount, Rows *state) {
+    if (amount.amount == 0) return ENTAIL_OK;
+    set_key(group, column, amount.part, value_of_small_int(amount.total));
     Word *row = rows_add(state);
     TRY_ALLOC(row);
     words_copy(row, group->key, group->width + 2);
-    memcpy(row + group->width + 2, &amount, sizeof amount);
+    memcpy(row + group->width + 2, &amount.amount, sizeof amount.amount);
     return ENTAIL_OK;
 }
 
@@ -412,11 +440,11 @@ static Status list_state(Group *group, const Word *partial, Rows *state) {
     Wide solutions = (int64_t)partial[group->width];
     for (uint32_t column = 0; column < table->arity; column++) {
         if (!output_sums(&table->spec->outputs[column])) continue;
-        TRY(list_total(group, column, TOTAL_COUNT, solutions, state));
-        TRY(list_total(group, column, TOTAL_INTEGERS,
-                       amount_at(partial + partial_offset(table->spec, column)), state));
+        Amount amounts[AMOUNTS_MAX];
+        size_t count = amounts_of_partial(partial + partial_offset(table->spec, column), solutions, amounts);
+        for (size_t i = 0; i < count; i++) TRY(list_amount(group, column, amounts[i], state));
     }
-    return list_total(group, table->arity, TOTAL_COUNT, solutions, state);
+    return list_amount(group, table->arity, (Amount){PART_TOTALS, TOTAL_COUNT, solutions}, state);
 }
 
 Status aggregate_apply_partials(Table *table, const Rows *partials, Execution *exec, Batch *out) {

@@ -32,7 +32,24 @@ typedef struct {
     size_t counted_count;
 } Columns;
 
-static Status find_group(HashAggregate *self, const Columns *columns, const Word *change, Word **group) {
+typedef struct {
+    int64_t amount;
+    uint32_t unit;
+} Addend;
+
+/* The amount leaves room in a partial sum for any weight. */
+static inline bool read_addend(Value value, Addend *out) {
+    enum { AMOUNT_BITS = 56 };
+    *out = (Addend){value_small_int(value), UNIT_OF_INTS};
+    if (!value_is_decimal(value)) return value_is_small_int(value);
+    uint32_t scale = value & VALUE_SCALE_MASK;
+    Wide amount = value_is_short_decimal(value) ? short_coefficient(value) * decimal_power(scale - short_scale(value))
+                                                : decimal_in(value_datum(value)).coefficient;
+    *out = (Addend){(int64_t)amount, scale};
+    return amount < (Wide)1 << AMOUNT_BITS && amount > -((Wide)1 << AMOUNT_BITS);
+}
+
+static Status find_group(HashAggregate *self, const Columns *columns, const Word *change, const Addend *addends, Word **group) {
     size_t width = self->spec->group_width;
     uint64_t hash = hash_index_hash(&self->hash_index, change);
     uint64_t *slot = hash_index_slot(&self->hash_index, change, hash);
@@ -44,25 +61,37 @@ static Status find_group(HashAggregate *self, const Columns *columns, const Word
     hash_index_set(&self->hash_index, slot, hash);
     words_copy(*group, change, width);
     memset(*group + width, 0, (self->groups.width - width) * sizeof(Word));
-    for (size_t i = 0; i < columns->count; i++)
-        if (!output_sums(columns->items[i])) (*group)[width + 1 + i * PARTIAL_WORDS_PER_COLUMN] = VALUE_NULL;
+    for (size_t i = 0; i < columns->count; i++) {
+        Word *words = *group + width + 1 + i * PARTIAL_WORDS_PER_COLUMN;
+        if (output_sums(columns->items[i]))
+            memcpy(words, &(Wide){addends[i].unit}, sizeof(Wide));
+        else
+            words[0] = VALUE_NULL;
+    }
     return hash_index_reserve(&self->hash_index, 1);
 }
 
-static void add_value(const Output *output, Value value, int64_t weight, Word *words) {
+static void add_value(const Output *output, Value value, const Addend *addend, int64_t weight, Word *words) {
     if (output_sums(output)) {
         Wide sum;
         memcpy(&sum, words, sizeof sum);
-        sum += (Wide)value_small_int(value) * weight;
+        sum += (Wide)(addend->amount * (1 << UNIT_BITS)) * weight;
         memcpy(words, &sum, sizeof sum);
     } else if (value_beats(output->aggregate, value, words[0])) {
         words[0] = value;
     }
 }
 
-static bool can_absorb(const Columns *columns, const Word *change) {
+static bool has_units(const Columns *columns, const Word *sums, const Addend *addends) {
     for (size_t i = 0; i < columns->count; i++)
-        if (!value_is_small_int(change[columns->items[i]->input]) && output_sums(columns->items[i]))
+        if (output_sums(columns->items[i]) && partial_unit(sums + i * PARTIAL_WORDS_PER_COLUMN) != addends[i].unit)
+            return false;
+    return true;
+}
+
+static bool can_absorb(const Columns *columns, const Word *change, Addend *addends) {
+    for (size_t i = 0; i < columns->count; i++)
+        if (output_sums(columns->items[i]) && !read_addend(change[columns->items[i]->input], &addends[i]))
             return false;
     for (size_t i = 0; i < columns->counted_count; i++)
         if (change[columns->counted[i]] == VALUE_NULL) return false;
@@ -84,16 +113,18 @@ Status hash_aggregate_absorb(HashAggregate *self, Rows *changes) {
     Word *group = NULL;
     for (size_t i = 0; i < changes->count; i++) {
         const Word *change = rows_at(changes, i);
-        if (!can_absorb(&columns, change)) {
+        Addend addends[ARITY_MAX];
+        bool fits = can_absorb(&columns, change, addends);
+        if (fits && (group == NULL || !words_equal(group, change, width)))
+            TRY(find_group(self, &columns, change, addends, &group));
+        if (!fits || !has_units(&columns, group + width + 1, addends)) {
             words_copy(rows_at(changes, left++), change, changes->width);
             continue;
         }
-        if (group == NULL || !words_equal(group, change, width))
-            TRY(find_group(self, &columns, change, &group));
         Word weight = change[changes->width - 1];
         group[width] += weight;
         for (size_t j = 0; j < columns.count; j++)
-            add_value(columns.items[j], change[columns.items[j]->input], (int64_t)weight,
+            add_value(columns.items[j], change[columns.items[j]->input], &addends[j], (int64_t)weight,
                       group + width + 1 + j * PARTIAL_WORDS_PER_COLUMN);
     }
     changes->count = left;

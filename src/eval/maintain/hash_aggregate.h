@@ -1,5 +1,5 @@
 /* Pre-aggregates changes in a hash table, so that a large update sorts one row per group, not one per
- * solution. It handles counts of non-null values, sums of small ints and, in a query that runs once, min and
+ * solution. It handles counts of non-null values, sums of small ints or of decimals of one scale and, in a query that runs once, min and
  * max. Other rows go to aggregate.c as they are. For eval only. */
 #pragma once
 
@@ -7,8 +7,23 @@
 #include "store/hash_index.h"
 
 /* A partial aggregate is a row: the group, its number of solutions, and two words for each aggregate other
- * than a count. Those hold a 128-bit sum, or the best value so far. */
+ * than a count. Those hold a sum with its unit, or the best value so far. */
 enum { PARTIAL_WORDS_PER_COLUMN = 2 };
+
+/* A unit is the scale of the sum's decimals, or that of ints. It takes the lowest bits of the two words. */
+enum { UNIT_BITS = 6, UNIT_OF_INTS = (1 << UNIT_BITS) - 1 };
+
+static inline uint32_t partial_unit(const Word *words) {
+    Wide both;
+    memcpy(&both, words, sizeof both);
+    return (uint32_t)both % (1 << UNIT_BITS);
+}
+
+static inline Wide partial_sum(const Word *words) {
+    Wide both;
+    memcpy(&both, words, sizeof both);
+    return both >> UNIT_BITS;
+}
 
 typedef struct {
     const TableSpec *spec;
