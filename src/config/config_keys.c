@@ -111,7 +111,7 @@ const ConfigKey CONFIG_KEYS[] = {
     {NAMED(PERFORMANCE, KEY_CHOICE, timing_mode), "summary", .choices = TIMING_MODES},
     {NAMED(ADMISSION, KEY_NUMBER, max_wait_ms), "30000", TIME},
     {FIELD(ADMISSION ".interactive.max_queued", KEY_NUMBER, max_queued_reads), "4096"},
-    {FIELD(ADMISSION ".write.max_queued", KEY_NUMBER, max_queued_writes), "4096"},
+    {FIELD(ADMISSION ".write.max_queued", KEY_NUMBER, max_queued_writes), "65536"},
 
     {NAMED("subscriptions", KEY_NUMBER, clock_tick_ms), .least = 1, TIME},
 

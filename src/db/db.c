@@ -23,7 +23,7 @@ DbOptions db_default_options(void) {
         .sync_each_commit = true,
         .checkpoint_bytes = (uint64_t)64 << 20,
         .max_queued_reads = 4096,
-        .max_queued_writes = 4096,
+        .max_queued_writes = 65536,
         .max_wait_ms = 30000,
         .view_timeout_ms = 30000,
         .clock_tick_ms = 1000,

@@ -141,7 +141,8 @@ static bool compute_narrow(const Expr *expr, const Value *variables, Narrow *out
         const Expr *operand = &expr->operands[i];
         if (!(operand->kind > EXPR_VARIABLE
                   ? compute_narrow(operand, variables, &sides[i])
-                  : read_narrow(operand->kind == EXPR_VARIABLE ? variables[operand->variable] : operand->constant,
+                  : read_narrow(operand->kind == EXPR_VARIABLE ? variables[operand->variable]
+                                                               : operand->constant,
                                 &sides[i])))
             return false;
     }

@@ -33,8 +33,9 @@ bool comparison_holds_of_any(Comparison comparison, Match match, Value a, Value 
 
 static inline bool comparison_holds(Comparison comparison, Match match, Value a, Value b) {
     /* By comparison, a bit for each of below, equal and above. */
-    static const uint8_t PASSES[] = {[COMPARE_EQUAL] = 2, [COMPARE_NOT_EQUAL] = 5, [COMPARE_LESS] = 1,
-                                     [COMPARE_LESS_EQUAL] = 3, [COMPARE_GREATER] = 4, [COMPARE_GREATER_EQUAL] = 6};
+    static const uint8_t PASSES[] = {
+        [COMPARE_EQUAL] = 2,      [COMPARE_NOT_EQUAL] = 5, [COMPARE_LESS] = 1,
+        [COMPARE_LESS_EQUAL] = 3, [COMPARE_GREATER] = 4,   [COMPARE_GREATER_EQUAL] = 6};
     if (!value_is_small_int(a) || !value_is_small_int(b) || match == MATCH_ANY || match == MATCH_WORDS)
         return comparison_holds_of_any(comparison, match, a, b);
     return (PASSES[comparison] >> ((a >= b) + (a > b)) & 1) != 0;

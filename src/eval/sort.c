@@ -1,6 +1,7 @@
 /* To sort by value at the speed of a radix sort, each word is replaced by a code whose word order is the
- * order wanted, and put back afterwards. A column of only small ints or only floats is its own code. In any
- * other, the code is a value's place among the distinct values, so only those are ever compared. */
+ * order wanted, and put back afterwards. A column of only small ints or only floats is its own code, and one
+ * of short decimals counts in its last place. In any other, the code is a value's place among the distinct
+ * values, so only those are ever compared. */
 #include "eval/sort.h"
 
 #include "store/hash_index.h"
@@ -11,10 +12,16 @@ Status drain_sorted(RowBuffer *rows, size_t key_width, RowsFn *take, void *conte
     return row_buffer_drain_sorted(rows, &(SortedSink){key_width, take, context, charge_for_sorting, exec});
 }
 
+/* How to get a column's values back from their codes. */
+typedef struct {
+    Rows values; /* The distinct ones in order, if a code is a place among those. */
+    bool counts_units;
+    uint32_t unit_scale;
+} ColumnCode;
+
 typedef struct {
     Layout layout;
-    Rows *values; /* For each column that compares by value: its distinct values in order, unless it needs
-                     none. */
+    ColumnCode *columns; /* For each that compares by value. */
     RowsFn *take;
     void *context;
 } Coding;
@@ -31,6 +38,36 @@ static bool words_are_in_order(const RowBuffer *rows, size_t column) {
         floats += value_is_float(row_buffer_at(rows, i)[column]);
     }
     return ints == rows->count || floats == rows->count;
+}
+
+#define UNITS_BIAS (INT64_C(1) << (63 - SHOWN_SCALE_BITS))
+
+/* Codes the column and returns true, if it holds only short decimals whose places differ little. */
+static bool code_by_units(RowBuffer *rows, size_t column, ColumnCode *code) {
+    enum { PLACES_APART_MAX = 5 }; /* So that a short coefficient stays below the bias. */
+    uint32_t least = UINT32_MAX;
+    uint32_t most = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        Value value = row_buffer_at(rows, i)[column];
+        if (!value_is_short_decimal(value)) return false;
+        if (short_scale(value) < least) least = short_scale(value);
+        if (short_scale(value) > most) most = short_scale(value);
+    }
+    if (most - least > PLACES_APART_MAX) return false;
+    for (size_t i = 0; i < rows->count; i++) {
+        Word *word = &row_buffer_at(rows, i)[column];
+        int64_t units = short_coefficient(*word) * POWERS_OF_TEN[most - short_scale(*word)];
+        *word = (Word)(units + UNITS_BIAS) << SHOWN_SCALE_BITS | (*word & VALUE_SCALE_MASK);
+    }
+    code->unit_scale = most;
+    return code->counts_units = true;
+}
+
+static Value decode(const ColumnCode *code, Word word) {
+    if (!code->counts_units) return code->values.count > 0 ? code->values.words[word] : word;
+    Value value = 0;
+    value_of_narrow_decimal((int64_t)(word >> SHOWN_SCALE_BITS) - UNITS_BIAS, code->unit_scale, &value);
+    return (value & ~VALUE_SCALE_MASK) | (word & VALUE_SCALE_MASK);
 }
 
 /* Most strings differ in their first bytes, which are copied here so that comparing them misses no cache. */
@@ -96,11 +133,9 @@ static Status decode_piece(void *context, Rows *piece) {
     const Coding *coding = context;
     size_t first = (size_t)coding->layout.key_width - coding->layout.by_value;
     for (size_t nth = 0; nth < coding->layout.by_value; nth++) {
-        const Rows *values = &coding->values[nth];
         for (size_t i = 0; i < piece->count; i++) {
             Word *word = &rows_at(piece, i)[first + nth];
-            *word ^= direction_mask(coding->layout, nth);
-            if (values->count > 0) *word = values->words[*word];
+            *word = decode(&coding->columns[nth], *word ^ direction_mask(coding->layout, nth));
         }
     }
     return coding->take(coding->context, piece);
@@ -110,8 +145,9 @@ static Status code_and_drain(RowBuffer *rows, Coding *coding, Execution *exec) {
     size_t first = (size_t)coding->layout.key_width - coding->layout.by_value;
     for (size_t nth = 0; nth < coding->layout.by_value; nth++) {
         Word mask = direction_mask(coding->layout, nth);
-        if (!words_are_in_order(rows, first + nth))
-            TRY(code_by_place(rows, first + nth, &coding->values[nth], exec));
+        if (!words_are_in_order(rows, first + nth) &&
+            !code_by_units(rows, first + nth, &coding->columns[nth]))
+            TRY(code_by_place(rows, first + nth, &coding->columns[nth].values, exec));
         for (size_t i = 0; mask != 0 && i < rows->count; i++) row_buffer_at(rows, i)[first + nth] ^= mask;
         TRY(exec_spend_on_moves(exec, rows->count));
     }
@@ -119,12 +155,14 @@ static Status code_and_drain(RowBuffer *rows, Coding *coding, Execution *exec) {
 }
 
 Status drain_in_layout(RowBuffer *rows, Layout layout, RowsFn *take, void *context, Execution *exec) {
-    Coding coding = {layout, memory_alloc(exec->scratch, layout.by_value * sizeof(Rows)), take, context};
-    TRY_ALLOC(coding.values);
-    for (size_t i = 0; i < layout.by_value; i++) coding.values[i] = rows_make(exec->scratch, 1);
+    Coding coding = {layout, memory_alloc(exec->scratch, layout.by_value * sizeof(ColumnCode)), take,
+                     context};
+    TRY_ALLOC(coding.columns);
+    for (size_t i = 0; i < layout.by_value; i++)
+        coding.columns[i] = (ColumnCode){.values = rows_make(exec->scratch, 1)};
     Status status = code_and_drain(rows, &coding, exec);
-    for (size_t i = 0; i < layout.by_value; i++) rows_free(&coding.values[i]);
-    memory_free(exec->scratch, coding.values, layout.by_value * sizeof(Rows));
+    for (size_t i = 0; i < layout.by_value; i++) rows_free(&coding.columns[i].values);
+    memory_free(exec->scratch, coding.columns, layout.by_value * sizeof(ColumnCode));
     row_buffer_free(rows);
     return status;
 }

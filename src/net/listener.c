@@ -1,9 +1,12 @@
 #include "net/listener.h"
 
+#include <errno.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 
-/* By default the kernel keeps megabytes for each peer that does not read. */
-enum { SEND_BUFFER_BYTES = 64 * 1024, BACKLOG = 4096 };
+/* By default the kernel keeps megabytes for each peer that does not read. Only what it cannot send yet is
+ * limited, so its buffer still grows to keep a distant reader busy. */
+enum { UNSENT_BYTES_MAX = 64 * 1024, BACKLOG = 4096 };
 
 typedef struct {
     Listener *listener;
@@ -86,11 +89,13 @@ Status listener_open(Listener *listener, const char *host, uint16_t port, Error 
         struct sockaddr_in6 v6;
     } address = {0};
     TRY(address_resolve(host, port, &address.storage, err));
-    int length = sizeof address, send_bytes = SEND_BUFFER_BYTES;
+    int length = sizeof address, unsent_bytes = UNSENT_BYTES_MAX, descriptor = -1;
     int result = uv_tcp_bind(&listener->tcp, &address.any, 0);
-    if (result == 0)
-        result = uv_send_buffer_size((uv_handle_t *)&listener->tcp,
-                                     &send_bytes); /* Accepted sockets inherit it. */
+    if (result == 0) result = uv_fileno((uv_handle_t *)&listener->tcp, &descriptor);
+    /* Accepted sockets inherit it. */
+    if (result == 0 &&
+        setsockopt(descriptor, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent_bytes, sizeof unsent_bytes) != 0)
+        result = uv_translate_sys_error(errno);
     if (result == 0) result = uv_listen((uv_stream_t *)&listener->tcp, BACKLOG, on_connection);
     if (result == 0) result = uv_tcp_getsockname(&listener->tcp, &address.any, &length);
     if (result < 0)

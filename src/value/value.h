@@ -82,7 +82,9 @@ static inline int64_t short_coefficient(Value value) {
     return (int64_t)((value - VALUE_TAG_SHORT_DECIMAL) >> (SHOWN_SCALE_BITS + SHORT_SCALE_BITS)) +
            SHORT_COEFFICIENT_MIN;
 }
-static inline uint32_t short_scale(Value value) { return (value >> SHOWN_SCALE_BITS) % (1 << SHORT_SCALE_BITS); }
+static inline uint32_t short_scale(Value value) {
+    return (value >> SHOWN_SCALE_BITS) % (1 << SHORT_SCALE_BITS);
+}
 
 /* False if the decimal is not short. */
 static inline bool value_of_narrow_decimal(int64_t coefficient, uint32_t shown, Value *out) {

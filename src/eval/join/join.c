@@ -181,6 +181,12 @@ void join_prefetch(const Join *join, const Word *rows, size_t stride, size_t cou
             probe_cache_prefetch(&access->cache, rows, stride, count, access->outer_positions);
 }
 
+static void prefetch_for_leaf(const Join *join, const Access *access, const Node *leaf) {
+    join_prefetch(join, leaf->words, leaf->stride, leaf->count);
+    for (size_t i = 0; access->text != NULL && i < leaf->count; i++)
+        value_prefetch(node_entry(leaf, i)[access->text->position]);
+}
+
 static Status join_rows(Join *join, size_t at, uint64_t rank) {
     const Step *step = &join->prepared->plan.steps.items[at];
     Access *access = &join->prepared->accesses[at];
@@ -200,7 +206,7 @@ static Status join_rows(Join *join, size_t at, uint64_t rank) {
         access->visited++;
         TRY(exec_spend(join->exec, 1));
         if (access->is_outer && scan.cursor.positions[0] == 0)
-            join_prefetch(join, row, scan.cursor.nodes[0]->stride, scan.cursor.nodes[0]->count);
+            prefetch_for_leaf(join, access, scan.cursor.nodes[0]);
         if (plain) {
             TRY(visit_plainly(join, at, step, access, scan.tree, row, rank));
             row = join->found ? NULL : scan_next(&scan);

@@ -149,6 +149,22 @@ static bool find_position(const Move *moves, size_t count, const Expr *value, ui
     return false;
 }
 
+static bool calls_with(const Expr *expr, Variable variable) {
+    for (uint32_t i = 0; expr->kind != EXPR_CALL && i < expr->operand_count; i++)
+        if (calls_with(&expr->operands[i], variable)) return true;
+    return expr->kind == EXPR_CALL && expr_uses(expr, variable);
+}
+
+/* Only the tests that follow the step at once are sure to read each row's value. */
+static const Move *move_read_by_call(const Plan *plan, const Step *outer) {
+    for (const Step *next = outer + 1;
+         next < plan->steps.items + plan->steps.count && next->kind != STEP_JOIN; next++)
+        EACH_ITEM(move, outer->moves, const Move)
+            if (calls_with(&next->goal.left, move->variable) || calls_with(&next->goal.right, move->variable))
+                return move;
+    return NULL;
+}
+
 static Status find_prefetchable_steps(PreparedPlan *prepared) {
     const Plan *plan = &prepared->plan;
     const Move *moves = plan->entry.items;
@@ -158,6 +174,7 @@ static Status find_prefetchable_steps(PreparedPlan *prepared) {
         Access *access = &prepared->accesses[i];
         if (count == 0 && step->kind == STEP_JOIN && step->probe_count == 0 && step->reading == NULL) {
             access->is_outer = step->moves.count > 0;
+            access->text = move_read_by_call(plan, step);
             moves = step->moves.items;
             count = step->moves.count;
         }

@@ -15,6 +15,7 @@ typedef struct {
      * scan. */
     bool is_outer;
     uint16_t *outer_positions; /* Where each key word is in an outer row, for prefetching; or NULL. */
+    const Move *text; /* Of an outer step: one whose value a call will read, for prefetching; or NULL. */
     Word *key;
     Ranges *ranges;
     Value *patterns;

@@ -351,7 +351,8 @@ Status aggregate_apply(Table *table, const Rows *changes, Execution *exec, Batch
 }
 
 static Status sum_of_partial(Group *group, const Word *words, uint64_t count, Value *out) {
-    if (partial_unit(words) == UNIT_OF_INTS) return exec_intern(group->exec, sum_of_ints(partial_sum(words), count), out);
+    if (partial_unit(words) == UNIT_OF_INTS)
+        return exec_intern(group->exec, sum_of_ints(partial_sum(words), count), out);
     Decimal sum = {partial_sum(words), partial_unit(words)};
     if (count != 0 && !decimal_divide(sum, (Decimal){count, 0}, &sum)) return STATUS_DECIMAL_OVERFLOW;
     return exec_intern(group->exec, datum_decimal(sum), out);
@@ -372,8 +373,10 @@ static size_t amounts_of_partial(const Word *words, Wide solutions, Amount *out)
     if (partial_unit(words) == UNIT_OF_INTS) return 2;
     size_t first = partial_unit(words) * sizeof(DecimalTotal);
     out[1] = (Amount){PART_TOTALS, TOTAL_DECIMALS, solutions};
-    out[2] = (Amount){PART_DECIMALS, (int64_t)((first + offsetof(DecimalTotal, count)) / sizeof(Wide)), solutions};
-    out[3] = (Amount){PART_DECIMALS, (int64_t)((first + offsetof(DecimalTotal, low)) / sizeof(Wide)), partial_sum(words)};
+    out[2] =
+        (Amount){PART_DECIMALS, (int64_t)((first + offsetof(DecimalTotal, count)) / sizeof(Wide)), solutions};
+    out[3] = (Amount){PART_DECIMALS, (int64_t)((first + offsetof(DecimalTotal, low)) / sizeof(Wide)),
+                      partial_sum(words)};
     return AMOUNTS_MAX;
 }
 
@@ -393,7 +396,8 @@ static Status emit_partial(Group *group, const Word *partial, Batch *out) {
         } else if (!output_sums(output)) {
             row[column] = words[0];
         } else {
-            TRY(sum_of_partial(group, words, output->aggregate == AGGREGATE_AVG ? partial[group->width] : 0, &row[column]));
+            TRY(sum_of_partial(group, words, output->aggregate == AGGREGATE_AVG ? partial[group->width] : 0,
+                               &row[column]));
         }
         TRY(convert_result(group, output, &row[column]));
     }

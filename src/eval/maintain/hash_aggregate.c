@@ -43,13 +43,15 @@ static inline bool read_addend(Value value, Addend *out) {
     *out = (Addend){value_small_int(value), UNIT_OF_INTS};
     if (!value_is_decimal(value)) return value_is_small_int(value);
     uint32_t scale = value & VALUE_SCALE_MASK;
-    Wide amount = value_is_short_decimal(value) ? short_coefficient(value) * decimal_power(scale - short_scale(value))
-                                                : decimal_in(value_datum(value)).coefficient;
+    Wide amount = value_is_short_decimal(value)
+                      ? short_coefficient(value) * decimal_power(scale - short_scale(value))
+                      : decimal_in(value_datum(value)).coefficient;
     *out = (Addend){(int64_t)amount, scale};
     return amount < (Wide)1 << AMOUNT_BITS && amount > -((Wide)1 << AMOUNT_BITS);
 }
 
-static Status find_group(HashAggregate *self, const Columns *columns, const Word *change, const Addend *addends, Word **group) {
+static Status find_group(HashAggregate *self, const Columns *columns, const Word *change,
+                         const Addend *addends, Word **group) {
     size_t width = self->spec->group_width;
     uint64_t hash = hash_index_hash(&self->hash_index, change);
     uint64_t *slot = hash_index_slot(&self->hash_index, change, hash);
@@ -84,7 +86,8 @@ static void add_value(const Output *output, Value value, const Addend *addend, i
 
 static bool has_units(const Columns *columns, const Word *sums, const Addend *addends) {
     for (size_t i = 0; i < columns->count; i++)
-        if (output_sums(columns->items[i]) && partial_unit(sums + i * PARTIAL_WORDS_PER_COLUMN) != addends[i].unit)
+        if (output_sums(columns->items[i]) &&
+            partial_unit(sums + i * PARTIAL_WORDS_PER_COLUMN) != addends[i].unit)
             return false;
     return true;
 }

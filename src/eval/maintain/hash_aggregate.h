@@ -1,6 +1,6 @@
 /* Pre-aggregates changes in a hash table, so that a large update sorts one row per group, not one per
- * solution. It handles counts of non-null values, sums of small ints or of decimals of one scale and, in a query that runs once, min and
- * max. Other rows go to aggregate.c as they are. For eval only. */
+ * solution. It handles counts of non-null values, sums of small ints or of decimals of one scale and, in a
+ * query that runs once, min and max. Other rows go to aggregate.c as they are. For eval only. */
 #pragma once
 
 #include "eval/circuit.h"

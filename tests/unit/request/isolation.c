@@ -115,6 +115,23 @@ static void test_a_full_queue_refuses_only_those_who_fill_it(void **state) {
     fixture_close(&fixture);
 }
 
+static void test_ten_thousand_writes_outlast_a_stall(void **state) {
+    (void)state;
+    enum { WRITES = 10000 };
+    static Call calls[WRITES];
+    Call stall;
+    Fixture fixture;
+    fixture_open(&fixture, make_options());
+    Fixture client = connect_to(&fixture, 0);
+    start(&stall, &client, ENDLESS_WRITE, 0);
+    for (size_t i = 0; i < WRITES; i++) start(&calls[i], &client, "+x(1)", 0);
+    assert_true(request_cancel(stall.request));
+    finish(&stall, ENTAIL_CANCELLED);
+    for (size_t i = 0; i < WRITES; i++) finish(&calls[i], ENTAIL_OK);
+    session_close(client.session);
+    fixture_close(&fixture);
+}
+
 /* `blockers` endless requests keep the next ones of their session or graph in a queue. */
 static void check_queue_is_left(const char *endless, size_t blockers, const char *queued) {
     Fixture fixture;
@@ -209,6 +226,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_endless_reads_of_one_graph_hold_up_no_other_session),
         cmocka_unit_test(test_endless_writes_of_many_graphs_hold_up_no_other_graph),
+        cmocka_unit_test(test_ten_thousand_writes_outlast_a_stall),
         cmocka_unit_test(test_a_full_queue_refuses_only_those_who_fill_it),
         cmocka_unit_test(test_a_queued_request_ends_at_its_deadline_or_cancel_and_applies_nothing),
         cmocka_unit_test(test_a_commit_that_holds_up_a_checkpoint_holds_up_no_other_graph),
