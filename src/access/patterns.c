@@ -60,7 +60,7 @@ Status patterns_of_command(Db *db, Memory *memory, const char *graph, const Stat
         if (i > 0) buffer_text(&text, ", ");
         unparse_literal(&text, command, &command->body[i]);
     }
-    db_visit_catalog(db, graph, add_schemas, &(Drafting){command, &text});
+    TRY(db_visit_catalog(db, graph, add_schemas, &(Drafting){command, &text}));
     buffer_byte(&text, '\0');
     return text.failed ? ENTAIL_NO_MEMORY : patterns_parse(memory, text.data, made_ms, out);
 }

@@ -283,6 +283,8 @@ void config_db_options(const Config *config, DbOptions *options) {
     options->default_graph = config->default_knowledge_graph;
     options->auto_create_graphs = config->auto_create_knowledge_graphs;
     options->max_graphs = config->max_knowledge_graphs;
+    options->max_loaded_graphs = config->max_loaded_knowledge_graphs;
+    options->unload_idle_ms = (int64_t)config->unload_idle_after_secs * 1000;
     options->sync_each_commit = config->durability_mode == DURABILITY_IMMEDIATE;
     options->checkpoint_bytes = config->max_wal_size_bytes;
     options->threads = config->num_threads;

@@ -20,7 +20,7 @@ typedef struct Config {
     /* storage, storage.persist */
     const char *data_dir, *default_knowledge_graph, *backup_dir;
     bool auto_create_knowledge_graphs;
-    uint64_t max_knowledge_graphs;
+    uint64_t max_knowledge_graphs, max_loaded_knowledge_graphs, unload_idle_after_secs;
     DurabilityMode durability_mode;
     uint64_t max_wal_size_bytes;
 

@@ -88,6 +88,8 @@ const ConfigKey CONFIG_KEYS[] = {
      .check = check_graph_name},
     {NAMED("storage", KEY_BOOL, auto_create_knowledge_graphs), "false", "storage.auto_create_databases"},
     {NAMED("storage", KEY_NUMBER, max_knowledge_graphs), "1000"},
+    {NAMED("storage", KEY_NUMBER, max_loaded_knowledge_graphs), "0"},
+    {NAMED("storage", KEY_NUMBER, unload_idle_after_secs), "3600", TIME},
     {NAMED("storage", KEY_TEXT, backup_dir)},
     {NAMED("storage.persist", KEY_CHOICE, durability_mode), "immediate", .choices = DURABILITY_MODES},
     {NAMED("storage.persist", KEY_NUMBER, max_wal_size_bytes), "67108864"},
@@ -166,8 +168,6 @@ const ConfigKey CONFIG_KEYS[] = {
     {FIELD("logging.format", KEY_CHOICE, log_format), "text", .choices = LOG_FORMATS},
 
     /* These tune InputLayer's internals. Entail must start with its configuration files unchanged. */
-    {IGNORED("storage.max_loaded_knowledge_graphs")},
-    {IGNORED("storage.unload_idle_after_secs")},
     {IGNORED("storage.persistence.format")},
     {IGNORED("storage.persistence.compression")},
     {IGNORED("storage.persistence.auto_save_interval")},

@@ -68,16 +68,14 @@ typedef struct {
     size_t own, total;
 } Excess;
 
-static bool is_small(Db *db, size_t bytes) {
-    pthread_mutex_lock(&db->lock);
-    size_t graphs = db->graphs.count;
-    pthread_mutex_unlock(&db->lock);
+static bool is_small(const Db *db, size_t bytes) {
     size_t share = db->options.max_total_graph_bytes / SMALL_GRAPHS_SHARE;
-    return bytes * graphs <= share && db->stored_bytes <= db->options.max_total_graph_bytes + share;
+    return bytes * db->residents.loaded <= share &&
+           db->stored_bytes <= db->options.max_total_graph_bytes + share;
 }
 
 static inline Excess excess_of(const Graph *graph, size_t extra_bytes, bool replaces) {
-    Db *db = graph->db;
+    const Db *db = graph->db;
     size_t bytes = stored_bytes(graph) + extra_bytes;
     size_t counted = graph->capacity.counted_bytes, all = db->stored_bytes;
     size_t others = all > counted ? all - counted : 0;
@@ -89,6 +87,11 @@ static inline Excess excess_of(const Graph *graph, size_t extra_bytes, bool repl
 Status capacity_check(void *context, size_t extra_bytes, bool replaces, Error *err) {
     Graph *graph = context;
     Excess excess = excess_of(graph, extra_bytes, replaces);
+    if (excess.own == 0 && excess.total > 0) {
+        size_t bytes = stored_bytes(graph) + extra_bytes, counted = graph->capacity.counted_bytes;
+        if (residents_make_room(graph->db, bytes > counted ? bytes - counted : 0))
+            excess = excess_of(graph, extra_bytes, replaces);
+    }
     if (excess.own + excess.total > 0 &&
         collection_await(graph, excess.own > excess.total ? excess.own : excess.total))
         excess = excess_of(graph, extra_bytes, replaces);

@@ -7,10 +7,8 @@
 #include "db/graph.h"
 #include "db/replica.h"
 #include "record/record.h"
-#include "store/cursor.h"
 
-enum { RECORD_BYTES = 32 * 1024, BACKUP_NAME_BYTES_MAX = 128 };
-enum { ROWS_BETWEEN_YIELDS = 32 };
+enum { BACKUP_NAME_BYTES_MAX = 128 };
 
 /* The whole database at one instant. */
 typedef struct {
@@ -20,22 +18,25 @@ typedef struct {
     Cut cut;
     DbContents contents;
     Buffer record;
-    uint64_t rows;
-
 } Image;
 
 static Image image_make(Db *db) { return (Image){.db = db, .record = buffer_make(&db->memory)}; }
 
+static uint64_t revision_of(const CutGraph *part) {
+    return part->snapshot != NULL ? part->snapshot->revision : part->graph->residence.revision;
+}
+
+static uint64_t facts_of(const CutGraph *part) {
+    if (part->snapshot == NULL) return part->graph->residence.counts.facts;
+    GraphState state = graph_state_of(part->graph->id, part->snapshot);
+    return graph_state_count(&state).facts;
+}
+
 static void add_to_contents(const CutGraph *part, DbContents *contents) {
-    const Catalog *catalog = part->snapshot->catalog;
-    if (part->snapshot->revision > contents->revision) contents->revision = part->snapshot->revision;
+    if (revision_of(part) > contents->revision) contents->revision = revision_of(part);
     if (part->graph->internal) return;
     contents->graphs++;
-    for (size_t i = 0; i < catalog->relations.count; i++)
-        if (!relation_is_hidden(catalog->relations.items[i]))
-            contents->facts +=
-                stored_rows(&part->graph->store, &part->snapshot->source.facts, catalog->relations.items[i])
-                    .count;
+    contents->facts += facts_of(part);
 }
 
 static Status image_pin(Image *image) {
@@ -57,41 +58,16 @@ static Status flush_record(Image *image, Error *err) {
     return ENTAIL_OK;
 }
 
-static Status write_chosen_rows(Image *image, const CutGraph *part, const Relation *relation,
-                                const Tree *rows, Error *err) {
-    Cursor cursor;
-    for (const Word *row = cursor_first(&cursor, rows); row != NULL;) {
-        Value id = row[0];
-        size_t count = 0;
-        for (; row != NULL && row[0] == id; row = cursor_next(&cursor)) count++;
-        if (count == 1) continue;
-        record_commit(&image->record, part->graph->id, part->snapshot->revision);
-        record_chosen_rows_of(&image->record, &part->graph->store, &part->snapshot->source.facts, relation,
-                              rows, id);
-        TRY(flush_record(image, err));
-    }
-    return ENTAIL_OK;
+static Status append_record(void *image, Bytes record, Error *err) {
+    return checkpoint_append(((Image *)image)->out, record, err);
 }
 
-static Status write_relation(Image *image, const CutGraph *part, const Relation *relation, Error *err) {
-    Buffer *record = &image->record;
-    record_commit(record, part->graph->id, part->snapshot->revision);
-    record_relation(record, relation);
+static Status write_graph(Image *image, const CutGraph *part, Error *err) {
+    record_graph(&image->record, part->graph->id, revision_of(part), part->graph->name);
     TRY(flush_record(image, err));
-    Tree tree = stored_rows(&part->graph->store, &part->snapshot->source.facts, relation);
-    Cursor cursor;
-    for (const Word *row = cursor_first(&cursor, &tree); row != NULL;) {
-        record_commit(record, part->graph->id, part->snapshot->revision);
-        RowRecorder recorder;
-        record_rows_begin(&recorder, record, relation->name, relation->arity);
-        for (; row != NULL && record->length < RECORD_BYTES && !record->failed; row = cursor_next(&cursor)) {
-            record_row(&recorder, row, true);
-            if (++image->rows % ROWS_BETWEEN_YIELDS == 0) pool_yield();
-        }
-        record_rows_end(&recorder);
-        TRY(flush_record(image, err));
-    }
-    return relation_is_indexed(relation) ? write_chosen_rows(image, part, relation, &tree, err) : ENTAIL_OK;
+    if (part->snapshot == NULL) return residence_read(part->graph, append_record, image, err);
+    GraphState state = graph_state_of(part->graph->id, part->snapshot);
+    return graph_state_write(&state, &image->db->memory, append_record, image, err);
 }
 
 static Status image_write(Image *image, Error *err) {
@@ -99,19 +75,7 @@ static Status image_write(Image *image, Error *err) {
     TRY(flush_record(image, err));
     record_reserve(&image->record, image->cut.reserved_revision);
     TRY(flush_record(image, err));
-    EACH_ITEM(part, image->cut.graphs, const CutGraph) {
-        const Catalog *catalog = part->snapshot->catalog;
-        record_graph(&image->record, part->graph->id, part->snapshot->revision, part->graph->name);
-        TRY(flush_record(image, err));
-        if (catalog->settings.count + catalog->types.count > 0) {
-            record_commit(&image->record, part->graph->id, part->snapshot->revision);
-            record_graph_settings(&image->record, catalog);
-            if (catalog->types.count > 0) record_types(&image->record, catalog);
-            TRY(flush_record(image, err));
-        }
-        for (size_t i = 0; i < catalog->relations.count; i++)
-            TRY(write_relation(image, part, catalog->relations.items[i], err));
-    }
+    EACH_ITEM(part, image->cut.graphs, const CutGraph) TRY(write_graph(image, part, err));
     Checkpoint *out = image->out;
     image->out = NULL;
     return checkpoint_finish(out, err);

@@ -8,7 +8,8 @@ enum { POLL_NS = 1000000 };
 
 void cut_hand_in(Graph *graph) {
     pthread_mutex_lock(&graph->writer.lock);
-    if (graph->cut.wanted_at != NULL) *graph->cut.wanted_at = snapshot_make_passive(store_pin(&graph->store));
+    if (graph->cut.wanted_at != NULL && graph_is_loaded(graph))
+        *graph->cut.wanted_at = snapshot_make_passive(store_pin(&graph->store));
     graph->cut.wanted_at = NULL;
     pthread_mutex_unlock(&graph->writer.lock);
 }

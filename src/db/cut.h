@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
     Graph *graph;       /* Held. */
-    Snapshot *snapshot; /* Pinned passively. */
+    Snapshot *snapshot; /* Pinned passively; NULL if the graph was not loaded. */
     /* For a graph that is behind. */
     WriteOp op;
     sem_t *reached;

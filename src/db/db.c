@@ -20,6 +20,7 @@ DbOptions db_default_options(void) {
         .env = env_posix(),
         .default_graph = "default",
         .max_graphs = 1000,
+        .unload_idle_ms = 3600000,
         .sync_each_commit = true,
         .checkpoint_bytes = (uint64_t)64 << 20,
         .max_queued_reads = 4096,
@@ -106,7 +107,9 @@ static Status start(Db *db, Error *err) {
                          "the cluster has no graph '%s', which is this node's default_knowledge_graph",
                          db->options.default_graph);
     }
+    db->residents.may_unload = db->options.data_dir != NULL;
     if (db->options.data_dir != NULL) TRY(db_recover(db, db->options.data_dir, true, err));
+    TRY(residents_open(db, err));
     TRY(ensure_graph(db, INTERNAL_GRAPH, err));
     TRY(ensure_graph(db, db->options.default_graph, err));
     for (size_t i = 0; i < db->graphs.count; i++) TRY(expiry_catch_up(db->graphs.items[i], err));
@@ -130,7 +133,8 @@ void db_close(Db *db) {
     housekeeper_stop(db);
     pthread_mutex_lock(&db->lock);
     /* A checkpoint that began with the graphs gone would hold none of them. */
-    while (db->checkpoint_is_queued) pthread_cond_wait(&db->work_ended, &db->lock);
+    while (db->checkpoint_is_queued || db->residents.task_is_queued)
+        pthread_cond_wait(&db->work_ended, &db->lock);
     pthread_mutex_unlock(&db->lock);
     while (db->graphs.count > 0) graph_unlist(db->graphs.items[db->graphs.count - 1]);
     pthread_mutex_lock(&db->lock);
@@ -138,6 +142,7 @@ void db_close(Db *db) {
     pthread_mutex_unlock(&db->lock);
     Pool *pools[] = {db->commands, db->readers, db->background, db->writers, db->upkeep};
     for (size_t i = 0; i < COUNT_OF(pools); i++) pool_close(pools[i]);
+    dir_close(&db->residents.dir);
     log_close(db->log);
     LIST_FREE(&db->memory, db->graphs);
     arena_free(&db->texts);
@@ -158,14 +163,18 @@ bool db_has_graph(Db *db, const char *name) {
     return graph != NULL;
 }
 
-void db_visit_catalog(Db *db, const char *name, void (*visit)(void *context, const Catalog *catalog),
-                      void *context) {
+Status db_visit_catalog(Db *db, const char *name, void (*visit)(void *context, const Catalog *catalog),
+                        void *context) {
     Graph *graph = graph_find(db, name);
-    if (graph == NULL) return;
-    Snapshot *snapshot = store_pin(&graph->store);
-    visit(context, snapshot->catalog);
-    snapshot_release(snapshot);
+    if (graph == NULL) return ENTAIL_OK;
+    Status status = residence_load(graph, &(Error){{0}});
+    if (status == ENTAIL_OK) {
+        Snapshot *snapshot = store_pin(&graph->store);
+        visit(context, snapshot->catalog);
+        snapshot_release(snapshot);
+    }
     graph_release(graph);
+    return status;
 }
 
 void db_warn(const Db *db, const char *format, ...) {
@@ -222,7 +231,18 @@ static void count_warm_rows(void *rows, const Root *root) {
     *(uint64_t *)rows += root->slot == 0 ? root->tree.count : 0;
 }
 
+static void add_counts(GraphStats *stats, GraphCounts counts) {
+    stats->relations = counts.relations;
+    stats->rules = counts.rules;
+    stats->facts = counts.facts;
+}
+
 static GraphStats stats_of(Graph *graph) {
+    if (!graph_is_loaded(graph)) {
+        GraphStats stats = {graph->name, .sessions = graph->sessions};
+        add_counts(&stats, graph->residence.counts);
+        return stats;
+    }
     ViewStats views = views_stats(graph->views);
     GraphStats stats = {graph->name,
                         .sessions = graph->sessions,
@@ -230,18 +250,13 @@ static GraphStats stats_of(Graph *graph) {
                         .views = views.views,
                         .lagging_views = views.lagging,
                         .steps = graph->store.steps,
-                        .bytes = memory_used(&graph->memory)};
+                        .bytes = memory_used(&graph->memory),
+                        .is_loaded = true};
     if (views.lagging > 0)
         stats.view_lag_ms = (uint64_t)(db_now_us(graph->db) - views.behind_since_us) / 1000;
     Snapshot *snapshot = store_pin(&graph->store);
-    const Catalog *catalog = snapshot->catalog;
-    for (size_t i = 0; i < catalog->relations.count; i++) {
-        const Relation *relation = catalog->relations.items[i];
-        if (relation_is_hidden(relation)) continue;
-        stats.relations += relation->has_facts;
-        stats.rules += relation->is_rule;
-        stats.facts += stored_rows(&graph->store, &snapshot->source.facts, relation).count;
-    }
+    GraphState state = graph_state_of(graph->id, snapshot);
+    add_counts(&stats, graph_state_count(&state));
     roots_each(&snapshot->source.warm, count_warm_rows, &stats.warm_rows);
     snapshot_release(snapshot);
     return stats;

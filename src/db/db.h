@@ -39,7 +39,8 @@ typedef struct {
     const char *backup_dir; /* NULL turns .backup off. */
     const char *default_graph;
     bool auto_create_graphs;
-    size_t max_graphs;
+    size_t max_graphs, max_loaded_graphs;
+    int64_t unload_idle_ms;
     bool sync_each_commit;     /* Or else the log is synced on a timer. */
     uint64_t checkpoint_bytes; /* The log size that starts a checkpoint. */
 
@@ -78,9 +79,10 @@ Memory *db_request_memory(Db *db);
 /* Of all graphs, as their limits count it. */
 size_t db_stored_bytes(const Db *db);
 bool db_has_graph(Db *db, const char *name);
-/* Lends `visit` the catalog of the graph's latest commit, if there is such a graph. */
-void db_visit_catalog(Db *db, const char *name, void (*visit)(void *context, const struct Catalog *catalog),
-                      void *context);
+/* Lends `visit` the catalog of the graph's latest commit, if there is such a graph. It may have to load it.
+ */
+MUST_USE Status db_visit_catalog(Db *db, const char *name,
+                                 void (*visit)(void *context, const struct Catalog *catalog), void *context);
 
 typedef struct {
     uint64_t queries;          /* Programs and reads, ever. */
@@ -102,6 +104,7 @@ typedef struct {
     uint64_t warm_rows;
     uint64_t steps; /* Of all its evaluations and maintenance so far. */
     size_t bytes;
+    bool is_loaded;
 } GraphStats;
 
 /* `visit`, if not NULL, gets each graph but the internal one. Neither waits for a writer. */

@@ -5,9 +5,7 @@
 #include "record/record.h"
 #include "search/search.h"
 
-static void destroy(Task *task) {
-    Graph *graph = CONTAINER_OF(task, Graph, destroy);
-    Db *db = graph->db;
+void graph_close_contents(Graph *graph) {
     hot_queries_update(&graph->hot_queries, graph->views, (Rulebook){0}, true);
     hot_queries_free(&graph->hot_queries);
     indexers_close(&graph->indexers);
@@ -19,6 +17,13 @@ static void destroy(Task *task) {
     store_close(&graph->store);
     capacity_forget(graph);
     memory_refund(&graph->computed, memory_used(&graph->computed));
+}
+
+static void destroy(Task *task) {
+    Graph *graph = CONTAINER_OF(task, Graph, destroy);
+    Db *db = graph->db;
+    if (graph_is_loaded(graph)) graph_close_contents(graph);
+    residence_close(graph);
     pthread_mutex_destroy(&graph->writer.lock);
     pthread_mutex_destroy(&graph->expiry.lock);
     MEMORY_DELETE(&db->memory, graph);
@@ -60,6 +65,7 @@ Graph *graph_find(Db *db, const char *name) {
     size_t position = position_of(db, name);
     Graph *graph = position < db->graphs.count ? db->graphs.items[position] : NULL;
     graph = graph != NULL && strcmp(graph->name, name) == 0 ? graph_hold(graph) : NULL;
+    if (graph != NULL) residence_touch(graph);
     pthread_mutex_unlock(&db->lock);
     return graph;
 }
@@ -97,6 +103,26 @@ static void warn_of_index(void *owner, const char *index) {
             graph->name);
 }
 
+Status graph_open_contents(Graph *graph) {
+    Db *db = graph->db;
+    graph->views = NULL;
+    graph->collection = (Collection){0};
+    graph->records = buffer_make(&graph->memory);
+    graph->indexers = (Indexers){&graph->store, &graph->search_memory, db->background, &graph->unlisted,
+                                 hold_owner,    release_owner,         warn_of_index,  .owner = graph};
+    indexers_init(&graph->indexers);
+    graph->clock.due_ms = INT64_MAX;
+    graph->hot_queries = (HotQueries){0};
+    hot_queries_init(&graph->hot_queries, &graph->memory, &db->view_budget);
+    Status status = store_open(&graph->store, &graph->memory, catalog_release);
+    graph->store.reclaim_pool = db->background;
+    graph->store.methods_off = db->options.methods_off;
+    working_init(&graph->working, &graph->store);
+    TRY_ALLOC(graph->replayed_catalog = catalog_new(&graph->catalog_memory));
+    graph->replayed_catalog->plans.memory = &graph->plan_memory;
+    return status;
+}
+
 /* Also makes room to list it. */
 static Status graph_new(Db *db, const char *name, uint64_t id, Graph **out) {
     Graph *graph = MEMORY_NEW(&db->memory, Graph);
@@ -114,25 +140,16 @@ static Status graph_new(Db *db, const char *name, uint64_t id, Graph **out) {
                        &graph->search_memory};
     for (size_t i = 0; i < COUNT_OF(parts); i++) memory_init_child(parts[i], &graph->memory, 0);
     memory_init_child(&graph->computed, &db->query_memory, 0);
-    graph->records = buffer_make(&graph->memory);
+    pthread_mutex_init(&graph->residence.lock, NULL);
     writer_init(graph);
-    graph->indexers = (Indexers){&graph->store, &graph->search_memory, db->background, &graph->unlisted,
-                                 hold_owner,    release_owner,         warn_of_index,  .owner = graph};
-    indexers_init(&graph->indexers);
     expiry_init(graph);
-    graph->clock.due_ms = INT64_MAX;
-    hot_queries_init(&graph->hot_queries, &graph->memory, &db->view_budget);
-    Status status = store_open(&graph->store, &graph->memory, catalog_release);
-    graph->store.reclaim_pool = db->background;
-    graph->store.methods_off = db->options.methods_off;
-    working_init(&graph->working, &graph->store);
-    graph->replayed_catalog = catalog_new(&graph->catalog_memory);
-    if (graph->replayed_catalog != NULL) graph->replayed_catalog->plans.memory = &graph->plan_memory;
+    graph->residence.is_loaded = true;
+    Status status = graph_open_contents(graph);
     pthread_mutex_lock(&db->lock);
     db->live_graphs++;
     bool has_room = LIST_RESERVE(&db->memory, db->graphs, db->graphs.count + 1);
     pthread_mutex_unlock(&db->lock);
-    if (status == ENTAIL_OK && graph->replayed_catalog != NULL && has_room) {
+    if (status == ENTAIL_OK && has_room) {
         *out = graph;
         return ENTAIL_OK;
     }
@@ -147,6 +164,7 @@ static void list_graph(Graph *graph) {
     for (size_t i = db->graphs.count++; i > position; i--) db->graphs.items[i] = db->graphs.items[i - 1];
     db->graphs.items[position] = graph;
     if (graph->id > db->last_graph_id) db->last_graph_id = graph->id;
+    residence_enter(graph);
     pthread_mutex_unlock(&db->lock);
 }
 
@@ -156,10 +174,12 @@ void graph_unlist(Graph *graph) {
     size_t position = position_of(db, graph->name);
     for (db->graphs.count--; position < db->graphs.count; position++)
         db->graphs.items[position] = db->graphs.items[position + 1];
-    pthread_mutex_unlock(&db->lock);
+    residence_leave(graph);
     graph->unlisted = true;
+    bool was_loaded = graph_is_loaded(graph);
+    pthread_mutex_unlock(&db->lock);
     capacity_forget(graph);
-    if (graph->hot_queries.count > 0)
+    if (was_loaded && graph->hot_queries.count > 0)
         writer_want_turn(graph); /* One that is being warmed in the background holds the graph. */
     graph_release(graph);
 }

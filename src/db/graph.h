@@ -7,6 +7,7 @@
 #include "db/db.h"
 #include "db/hot_queries.h"
 #include "db/replica.h"
+#include "db/residence.h"
 #include "db/writer.h"
 #include "log/log.h"
 #include "record/apply.h"
@@ -50,20 +51,23 @@ typedef struct {
 typedef struct Graph {
     Db *db;
     uint64_t id;             /* The revision that made it. */
-    uint64_t first_revision; /* In this run. */
+    uint64_t first_revision; /* Since it was loaded. */
     bool internal;
     atomic_bool dropped;
     atomic_bool unlisted; /* Dropped, or the database is closing. */
     atomic_size_t holders, sessions;
+    Residence residence;
     Memory memory;
     Memory catalog_memory, plan_memory, view_memory, search_memory; /* Parts of it, as are the store's. */
     /* The values that queries have computed. They count as memory of requests until they are collected. */
     Memory computed;
     Capacity capacity;
+    Expiry expiry;
+
+    /* Its contents are these three, and the next five. They are there only while it is loaded. */
     Store store;
     HotQueries hot_queries;
     Indexers indexers;
-    Expiry expiry;
 
     /* The writer's. Before the graph is opened, replay builds the first state in the last two. */
     WorkingRoots working;
@@ -90,6 +94,8 @@ typedef struct Graph {
     Task destroy;
     char name[GRAPH_NAME_BYTES_MAX + 1];
 } Graph;
+
+static inline bool graph_is_loaded(const Graph *graph) { return graph->residence.is_loaded; }
 
 typedef LIST(Graph *) Graphs;
 
@@ -139,6 +145,7 @@ struct Db {
     BackupReport backup;
 
     Backlog backlog;
+    Residents residents;
 
     pthread_mutex_t checkpoint_lock;
     atomic_bool checkpoint_is_queued;
@@ -172,6 +179,9 @@ MUST_USE Status db_log(Db *db, const Bytes *records, size_t count, Error *err);
 
 /* It is listed, and ready for replay. The database's lock is not held. */
 MUST_USE Status graph_add(Db *db, const char *name, uint64_t id, Graph **out);
+/* Empty, and ready for replay. Close them even if this fails. */
+MUST_USE Status graph_open_contents(Graph *graph);
+void graph_close_contents(Graph *graph);
 /* Publishes what replay has built. */
 MUST_USE Status graph_open(Graph *graph);
 void graph_unlist(Graph *graph);

@@ -15,7 +15,7 @@ typedef struct {
     Map graphs_by_id;
     uint64_t last_checkpointed_id;
     Applier applier;
-    Graph *graph; /* The one that the applier was last given. */
+    Graph *graph; /* The one that the applier was last given. It is held, and so stays loaded. */
 } Replay;
 
 static Bytes id_key(const uint64_t *id) { return (Bytes){(const char *)id, sizeof *id}; }
@@ -32,12 +32,15 @@ static Status leave_graph(Replay *replay, Error *err) {
     Graph *graph = replay->graph;
     if (graph == NULL) return ENTAIL_OK;
     replay->graph = NULL;
-    TRY(applier_flush(&replay->applier, err));
+    Status status = applier_flush(&replay->applier, err);
     expiry_expect_applied(graph, &replay->applier);
-    return ENTAIL_OK;
+    capacity_recount(graph);
+    graph_release(graph);
+    return status;
 }
 
-static Status replay_commit(Replay *replay, RecordReader *reader, bool from_checkpoint, Error *err) {
+static Status replay_commit(Replay *replay, Bytes record, RecordReader *reader, bool from_checkpoint,
+                            Error *err) {
     uint64_t id = read_number(reader);
     uint64_t revision = read_revision(replay, reader);
     Graph *graph = map_get(&replay->graphs_by_id, id_key(&id));
@@ -46,12 +49,21 @@ static Status replay_commit(Replay *replay, RecordReader *reader, bool from_chec
         reader->rest.length = 0;
         return ENTAIL_OK;
     }
-    if (graph != replay->graph) TRY(leave_graph(replay, err));
-    replay->graph = graph;
+    if (!graph_is_loaded(graph)) {
+        reader->rest.length = 0;
+        return residence_add_commit(graph, record, revision, err);
+    }
+    if (graph != replay->graph) {
+        TRY(leave_graph(replay, err));
+        replay->graph = graph_hold(graph);
+    }
     replay->applier.working = &graph->working;
     replay->applier.catalog = &graph->replayed_catalog;
     replay->applier.revision = graph->replayed_revision = revision;
-    return applier_apply(&replay->applier, reader, err);
+    TRY(applier_apply(&replay->applier, reader, err));
+    capacity_recount(graph);
+    residents_make_room(replay->db, 0);
+    return ENTAIL_OK;
 }
 
 static Status replay_graph(Replay *replay, RecordReader *reader, bool from_checkpoint, Error *err) {
@@ -77,7 +89,7 @@ static Status replay_record(void *context, Bytes record, bool from_checkpoint, E
     case RECORD_RESERVE: read_revision(replay, &reader); break;
     case RECORD_CHECKPOINT: replay->last_checkpointed_id = read_revision(replay, &reader); break;
     case RECORD_GRAPH: TRY(replay_graph(replay, &reader, from_checkpoint, err)); break;
-    case RECORD_COMMIT: TRY(replay_commit(replay, &reader, from_checkpoint, err)); break;
+    case RECORD_COMMIT: TRY(replay_commit(replay, record, &reader, from_checkpoint, err)); break;
     case RECORD_DROP_GRAPH:
         TRY(leave_graph(replay, err));
         id = read_number(&reader);
@@ -108,9 +120,10 @@ Status db_recover(Db *db, const char *directory, bool keep_log, Error *err) {
         keep_log ? log_open(&db->memory, &options, &db->log, err) : log_read(&db->memory, &options, err);
     map_free(&replay->graphs_by_id);
     if (status == ENTAIL_OK) status = leave_graph(replay, err);
+    graph_release(replay->graph);
     applier_free(&replay->applier);
     for (size_t i = 0; status == ENTAIL_OK && i < db->graphs.count; i++)
-        status = graph_open(db->graphs.items[i]);
+        if (graph_is_loaded(db->graphs.items[i])) status = graph_open(db->graphs.items[i]);
     db->reserved_revision = db->revision;
     if (replay->last_checkpointed_id > db->last_graph_id) db->last_graph_id = replay->last_checkpointed_id;
     return status;

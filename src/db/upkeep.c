@@ -114,9 +114,12 @@ static int64_t keep_time(Db *db) {
     int64_t now_ms = db_wall_ms(db);
     int64_t pause_us = ROUND_US;
     for (size_t i = 0; i < db->graphs.count; i++) {
-        pause_us = lesser(pause_us, keep_ticking(db->graphs.items[i], now_us));
-        pause_us = lesser(pause_us, check_views_due(db->graphs.items[i], now_ms));
-        pause_us = lesser(pause_us, check_alarm(db->graphs.items[i], now_ms));
+        Graph *graph = db->graphs.items[i];
+        if (graph_is_loaded(graph)) {
+            pause_us = lesser(pause_us, keep_ticking(graph, now_us));
+            pause_us = lesser(pause_us, check_views_due(graph, now_ms));
+        }
+        pause_us = lesser(pause_us, check_alarm(graph, now_ms));
     }
     return pause_us;
 }
@@ -133,7 +136,9 @@ static void *run_housekeeper(void *argument) {
         if (db->closing || machine_us() < next_round_us) continue;
         (void)keep_time(db); /* First, since syncing the log may take a while. */
         int64_t now_us = db_now_us(db);
-        for (size_t i = 0; i < db->graphs.count; i++) do_graph_upkeep(db->graphs.items[i], now_us);
+        residents_review(db, now_us);
+        for (size_t i = 0; i < db->graphs.count; i++)
+            if (graph_is_loaded(db->graphs.items[i])) do_graph_upkeep(db->graphs.items[i], now_us);
         pthread_mutex_unlock(&db->lock);
         do_log_upkeep(db, now_us);
         pthread_mutex_lock(&db->lock);

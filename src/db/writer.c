@@ -350,18 +350,15 @@ static void finish_ops(Group *group, Snapshot *snapshot) {
     }
 }
 
-/* Memory is gone, and readers pin every snapshot of the reserve. */
-static void refuse_turn(Graph *graph, Turn *turn) {
+static void refuse_turn(Graph *graph, Turn *turn, Status status, const Error *err) {
     WriteOp *subscribe = next_after_log(graph);
     if (subscribe != NULL) list_append(&turn->group.ops, &subscribe->link);
     while (next_op(graph, turn) != NULL) continue;
     LIST_EACH(op, &turn->group.ops, WriteOp, link) {
-        fail_op(op, ENTAIL_NO_MEMORY, NULL);
+        fail_op(op, status, err);
         op->changes_end = 0;
     }
     finish_ops(&turn->group, NULL);
-    writer_want_turn(graph); /* Views may be waiting to come back. */
-    nanosleep(&(struct timespec){.tv_nsec = RETRY_PAUSE_NS}, NULL);
 }
 
 static void serve_turn(Graph *graph, Turn *turn) {
@@ -409,11 +406,17 @@ static bool serve_waiting(Graph *graph) {
         views_unsubscribe(graph->views, ended->subscription);
         graph_release(graph);
     }
-    turn.next = snapshot_new(&graph->store);
-    if (turn.next != NULL)
+    Error err;
+    Status status = graph_is_loaded(graph) ? ENTAIL_OK : residence_load(graph, &err);
+    if (status != ENTAIL_OK) {
+        refuse_turn(graph, &turn, status, &err);
+    } else if ((turn.next = snapshot_new(&graph->store)) != NULL) {
         serve_turn(graph, &turn);
-    else
-        refuse_turn(graph, &turn);
+    } else { /* Memory is gone, and readers pin every snapshot of the reserve. */
+        refuse_turn(graph, &turn, ENTAIL_NO_MEMORY, NULL);
+        writer_want_turn(graph); /* Views may be waiting to come back. */
+        nanosleep(&(struct timespec){.tv_nsec = RETRY_PAUSE_NS}, NULL);
+    }
     Writer *writer = &graph->writer;
     pthread_mutex_lock(&writer->lock);
     bool again = writer->turn_is_scheduled =

@@ -29,8 +29,12 @@ static Status use_graph(Run *run, const char *name, Error *err) {
         return error_set(err, ENTAIL_ACCESS_DENIED, "Access denied: no grant on knowledge graph '%s'", name);
     TRY(announce_switch(run, name, &copy));
     TRY(session_find_graph(run->db, name, run->session->origin, true, &graph, err));
-    switch_to(run, graph, copy);
-    return ENTAIL_OK;
+    Status status = graph_is_loaded(graph) || run->may_wait ? residence_load(graph, err) : STATUS_POSTPONED;
+    if (status == ENTAIL_OK)
+        switch_to(run, graph, copy);
+    else
+        graph_release(graph);
+    return status;
 }
 
 static Status create_graph(Run *run, const char *name, Error *err) {

@@ -214,6 +214,6 @@ static void prepare(Task *task) {
 void request_load(Request *request) {
     Run *run = run_of(request);
     request->program = NULL;
-    run_begin(run);
+    if (!run_begin(run, request_load)) return;
     if (!run_on_reader(run, prepare)) run_fail(run, ENTAIL_OVERLOADED, TOO_MANY_QUERIES);
 }

@@ -42,7 +42,7 @@ Status check_precondition(const Group *group, Run *run, Error *err) {
     if (expected < group->graph->first_revision)
         return error_set(err, ENTAIL_PRECONDITION_FAILED,
                          "Precondition failed: revision %" PRIu64
-                         " is older than this graph's first since the start, %" PRIu64,
+                         " is older than this graph's first since it was loaded, %" PRIu64,
                          expected, group->graph->first_revision);
     if (catalog->rules_revision > expected)
         return error_set(

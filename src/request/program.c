@@ -134,7 +134,13 @@ static void lint_program_overlay(Run *run) {
 static void run_statements(Run *run, bool may_wait);
 static void resume_where_it_may_wait(Task *task) { run_statements(CONTAINER_OF(task, Run, task), true); }
 
+static void move_to_where_it_may_wait(Run *run) {
+    run->task.run = resume_where_it_may_wait;
+    pool_submit_for(run->db->commands, &run->task, run_payer(run));
+}
+
 static void run_statements(Run *run, bool may_wait) {
+    run->may_wait = may_wait;
     const Program *program = run->request.program;
     for (; run->next_statement < program->count; run->next_statement++) {
         const Statement *statement = &program->statements[run->next_statement];
@@ -142,8 +148,7 @@ static void run_statements(Run *run, bool may_wait) {
                      (statement->kind == COMMAND_KG_USE &&
                       (run->db->options.auto_create_graphs || db_is_following(run->db)));
         if (!may_wait && (waits || program->count > STATEMENTS_IN_PLACE_MAX)) {
-            run->task.run = resume_where_it_may_wait;
-            pool_submit_for(run->db->commands, &run->task, run_payer(run));
+            move_to_where_it_may_wait(run);
             return;
         }
         /* A successful cancel means that nothing changed, so a lasting change must commit first. */
@@ -163,6 +168,10 @@ static void run_statements(Run *run, bool may_wait) {
         if (status == ENTAIL_OK) status = run_statement(run, run->next_statement, &err);
         if (status == ENTAIL_OK) continue;
         run->messages.count = messages;
+        if (status == STATUS_POSTPONED) {
+            move_to_where_it_may_wait(run);
+            return;
+        }
         if (run->next_statement == run->query_index) run->query_index = SIZE_MAX;
         program_note_failure(run, run->next_statement, status, run_message(run, status, &err));
     }
@@ -267,7 +276,7 @@ void request_execute(Request *request) {
     Run *run = run_of(request);
     const Program *program = request->program;
     ASSERT(program->error_count == 0);
-    run_begin(run);
+    if (!run_begin(run, request_execute)) return;
     for (size_t i = 0; i < program->count; i++)
         if (statement_has(&program->statements[i], IS_QUERY)) run->query_index = i;
     bool hypothetical = program_is_whatif(program);

@@ -210,6 +210,6 @@ void query_answer(Run *run) {
 void request_read(Request *request) {
     Run *run = run_of(request);
     request->program = NULL;
-    run_begin(run);
+    if (!run_begin(run, request_read)) return;
     query_answer(run);
 }

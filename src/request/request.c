@@ -29,7 +29,7 @@ Request *request_new(Session *session) {
 /* Revoking a key must work when users' requests have taken all that they may. */
 static bool is_unlimited(const Run *run) { return run->graph->internal; }
 
-void run_begin(Run *run) {
+static void take_graph(Run *run) {
     Db *db = run->db;
     run->graph = graph_hold(run->session->graph);
     run->findings.lenient = run->session->overlay.restoring;
@@ -39,6 +39,34 @@ void run_begin(Run *run) {
     }
     memory_init_private(&run->scratch, &db->query_memory, db->options.max_query_bytes);
     atomic_fetch_add_explicit(&db->queries, 1, memory_order_relaxed);
+}
+
+static Status await_turn(WriteOp *op, Group *group, Error *err) {
+    (void)group;
+    return run_check_wait(CONTAINER_OF(op, Run, op), err);
+}
+
+static void start_again(Task *task) {
+    Run *run = CONTAINER_OF(task, Run, task);
+    run->start(&run->request);
+}
+
+static void leave_writer(WriteOp *op, Snapshot *snapshot) {
+    (void)snapshot;
+    Run *run = CONTAINER_OF(op, Run, op);
+    run->task.run = start_again;
+    if (op->status == ENTAIL_OK)
+        pool_submit_for(run->db->commands, &run->task, run_payer(run));
+    else
+        run_fail(run, op->status, op->failure);
+}
+
+bool run_begin(Run *run, void (*start)(Request *request)) {
+    if (run->graph == NULL) take_graph(run);
+    if (graph_is_loaded(run->graph)) return true;
+    run->start = start;
+    run_on_writer(run, await_turn, leave_writer);
+    return false;
 }
 
 void request_free(Request *request) {

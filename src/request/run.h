@@ -40,6 +40,7 @@ struct Run {
     Graph *first_graph; /* Held once it has switched to another, so that `queued_on` stays valid. */
     Arena arena;        /* For the reply. */
     Memory scratch;     /* For evaluation, within the limits of a query. */
+    void (*start)(Request *request);
     Task task;
     WriteOp op; /* A queued read also records its start in `queued_us`. */
     IndexWaiter index_waiter;
@@ -50,6 +51,7 @@ struct Run {
     Answer answer;
     Overlay local;
     size_t next_statement;
+    bool may_wait; /* It is on a thread that may block. */
     bool writes; /* It is one transaction. Otherwise the writer gets only the command at `next_statement`. */
     size_t query_index; /* SIZE_MAX if it has none. */
     Findings findings;
@@ -97,7 +99,8 @@ MUST_USE Status session_find_graph(Db *db, const char *name, void *origin, bool 
 
 /* request.c */
 
-void run_begin(Run *run);
+/* False if its graph has to be loaded first. `start` is then called again, on another thread, or it fails. */
+MUST_USE bool run_begin(Run *run, void (*start)(Request *request));
 /* Makes the request impossible to cancel. False if it was cancelled first. */
 bool run_commit(Run *run);
 /* Whether it is past its deadline, or cancelled, or its graph is gone. */

@@ -92,7 +92,7 @@ static void fail_subscribe(WriteOp *op, Snapshot *snapshot) {
 void request_subscribe(Request *request) {
     Run *run = run_of(request);
     request->program = NULL;
-    run_begin(run);
+    if (!run_begin(run, request_subscribe)) return;
     run->subscriber = (Subscriber){request->queries,
                                    request->query_count,
                                    &run->cancelled,

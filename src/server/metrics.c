@@ -27,6 +27,7 @@ typedef enum {
     LAG,
     WARM_ROWS,
     BYTES,
+    LOADED,
     FIGURE_COUNT
 } Figure;
 
@@ -46,6 +47,7 @@ static const struct {
              "Age of the state last published by the view that is furthest behind."},
     [WARM_ROWS] = {"view_rows", "kg_view_rows", "Derived rows that are stored for maintained views."},
     [BYTES] = {NULL, "kg_memory_bytes", "Memory used by the graph."},
+    [LOADED] = {"knowledge_graphs_loaded", "kg_loaded", "Graphs that are in memory."},
 };
 
 /* One line of a report, such as entail_kg_tuples{kg="shop"} 42. */
@@ -89,7 +91,8 @@ static void visit_graph(void *context, const GraphStats *graph) {
                                      [LAGGING] = graph->lagging_views,
                                      [LAG] = graph->view_lag_ms,
                                      [WARM_ROWS] = graph->warm_rows,
-                                     [BYTES] = graph->bytes}};
+                                     [BYTES] = graph->bytes,
+                                     [LOADED] = graph->is_loaded}};
     survey->graph_count++;
     for (size_t i = 0; i < FIGURE_COUNT; i++) survey->totals[i] += found.values[i];
     Report *report = survey->report;

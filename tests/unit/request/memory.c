@@ -99,18 +99,20 @@ static void test_all_graphs_share_a_limit_that_recovery_ignores(void **state) {
     options.data_dir = "data";
     options.max_total_graph_bytes = CAP;
     open_with(&fixture, options);
+    fill(&fixture, "doc");
     RUN(&fixture, ".kg create other");
     insert_pairs(&fixture, "k", 0, BATCH, 1);
-    fill(&fixture, "doc");
     options.max_total_graph_bytes = CAP / 2;
     restart_at(&fixture, options, 1);
+    RUN(&fixture, ".kg use other");
     add_batch(&fixture, "doc", 0, ENTAIL_RESOURCE_EXHAUSTED);
     RUN_AS(&fixture, ENTAIL_RESOURCE_EXHAUSTED, NULL, "+rule(X) <- k(X, _)");
     RUN(&fixture, "-k(0, 0)");
-    RUN(&fixture, ".kg use other");
-    assert_int_equal(RUN(&fixture, "?doc(I, S)"), 7 * BATCH);
     RUN(&fixture, ".kg use default");
-    RUN(&fixture, ".kg drop other");
+    assert_int_equal(RUN(&fixture, "?doc(I, S)"), 7 * BATCH);
+    RUN(&fixture, ".rel drop doc");
+    RUN(&fixture, ".kg use other");
+    EVENTUALLY(db_stored_bytes(fixture.db) < CAP / 4)
     add_batch(&fixture, "doc", 0, ENTAIL_OK);
     fixture_close(&fixture);
 }
@@ -122,15 +124,14 @@ static void test_a_graph_that_fills_the_server_does_not_stop_a_small_one(void **
     options.data_dir = "data";
     options.max_total_graph_bytes = CAP;
     open_with(&fixture, options);
+    fill(&fixture, "doc");
     RUN(&fixture, ".kg create other");
     insert_pairs(&fixture, "k", 0, BATCH, 1);
-    fill(&fixture, "doc");
     restart_at(&fixture, options, 1);
     options.max_total_graph_bytes = db_stored_bytes(fixture.db) / 20 * 19;
     restart_at(&fixture, options, 1);
-    RUN(&fixture, ".kg use other");
     RUN_AS(&fixture, ENTAIL_RESOURCE_EXHAUSTED, NULL, "+one(1)");
-    RUN(&fixture, ".kg use default");
+    RUN(&fixture, ".kg use other");
     RUN(&fixture, "+one(1)");
     add_batch(&fixture, "doc", 0, ENTAIL_RESOURCE_EXHAUSTED);
     fixture_close(&fixture);
