@@ -20,7 +20,6 @@ DbOptions db_default_options(void) {
         .env = env_posix(),
         .default_graph = "default",
         .max_graphs = 1000,
-        .unload_idle_ms = 3600000,
         .sync_each_commit = true,
         .checkpoint_bytes = (uint64_t)64 << 20,
         .max_queued_reads = 4096,

@@ -8,6 +8,7 @@ import socket
 
 import pytest
 from accounts import fresh, fresh_address, make_user
+from gates import wait_for_metric
 
 from kit import ROOT, Agent, ConnectionClosedError, UpgradeRefusedError, wait_until
 
@@ -405,3 +406,23 @@ def test_manual_names_only_keys_that_exist_and_every_limit_among_them():
     )
     limits = {key for key in keys if "max_" in key} - {"max_wal_size_bytes"}
     assert limits == set(re.findall(r"`(\w*max_\w+)`", MANUAL))
+
+
+def test_an_idle_graph_leaves_memory_and_a_damaged_file_of_it_loses_nothing(start_server):
+    server = start_server({"storage.unload_idle_after_secs": 1})
+    admin = server.connect()
+    for graph in ("sound", "damaged"):
+        admin.execute(f".kg create {graph}")
+        admin.execute(f'+name("{graph}")')
+    admin.execute(".kg use default")
+    wait_for_metric(server, "knowledge_graphs_loaded", 1)
+    assert server.connect(kg="sound").rows("?name(N)") == [["sound"]]
+
+    damaged = max(server.data_dir.glob("*.idle"))
+    damaged.write_bytes(damaged.read_bytes().replace(b"damaged", b"dAmaged"))
+    for client, program in ((server.connect(kg="damaged"), "?name(N)"), (admin, ".compact")):
+        reply = client.request("execute", program=program)
+        assert "fails its checksum" in str(reply), reply
+    server.restart()
+    assert not list(server.data_dir.glob("*.idle"))
+    assert server.connect(kg="damaged").rows("?name(N)") == [["damaged"]]

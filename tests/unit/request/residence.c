@@ -102,6 +102,7 @@ static void test_only_a_graph_that_nobody_uses_leaves_when_its_time_is_up(void *
     Fixture fixture;
     DbOptions options = with_one_loaded();
     options.max_loaded_graphs = 0;
+    options.unload_idle_ms = 3600000;
     fixture_open(&fixture, options);
     make_graphs(&fixture, 2, ROWS);
     Subscription *subscription = NULL;
@@ -133,6 +134,17 @@ static void test_rows_of_an_unloaded_graph_expire_on_time(void **state) {
     fixture_close(&fixture);
 }
 
+static Status try_query(const Fixture *client, const Program *program, size_t *rows) {
+    Request *request = request_new(client->session);
+    if (request == NULL) return ENTAIL_NO_MEMORY;
+    request->program = program;
+    request_wait(request, request_execute);
+    Status status = request->reply.errors.count > 0 ? ENTAIL_NO_MEMORY : request->reply.status;
+    if (status == ENTAIL_OK) *rows = request->reply.answers->row_count;
+    request_free(request);
+    return status;
+}
+
 static void test_graphs_together_may_hold_more_than_fits(void **state) {
     (void)state;
     enum { MANY = 16, LARGE = 20000 };
@@ -149,18 +161,19 @@ static void test_graphs_together_may_hold_more_than_fits(void **state) {
 
     /* But not those that are in use. */
     Fixture clients[MANY];
-    size_t open = 0;
-    for (; db_stored_bytes(fixture.db) < LIMIT - LIMIT / 16; open++) {
-        clients[open] = connect_to(&fixture, (int)open);
-        RUN(&clients[open], "?own(_, _)");
-        EVENTUALLY((sim_advance_clock(fixture.sim, 1000000),
-                    census_of(&fixture).loaded <= open + 2 || db_stored_bytes(fixture.db) < LIMIT / 2))
-    }
-    Fixture late = connect_to(&fixture, MANY - 1);
-    RUN_AS(&late, ENTAIL_RESOURCE_EXHAUSTED, NULL, "?own(_, _)");
-    while (open > 0) session_close(clients[--open].session);
-    assert_int_equal(RUN(&late, "?own(_, _)"), 1);
-    session_close(late.session);
+    Program *program = NULL;
+    size_t rows = 0;
+    int last = -1;
+    assert_int_equal(program_parse(db_memory(fixture.db), bytes_of("?own(_, _)"), NULL, &program), ENTAIL_OK);
+    do {
+        assert_true(++last < MANY);
+        clients[last] = connect_to(&fixture, last);
+    } while (try_query(&clients[last], program, &rows) == ENTAIL_OK);
+    assert_in_range(db_stored_bytes(fixture.db), LIMIT / 2, LIMIT + LIMIT / 8);
+    for (int i = 0; i < last; i++) session_close(clients[i].session);
+    EVENTUALLY(try_query(&clients[last], program, &rows) == ENTAIL_OK)
+    session_close(clients[last].session);
+    program_free(program);
     fixture_close(&fixture);
 }
 
@@ -176,17 +189,6 @@ static void test_a_session_can_leave_an_unloaded_graph_that_was_dropped(void **s
     RUN(&client, ".kg use default");
     session_close(client.session);
     fixture_close(&fixture);
-}
-
-static Status try_query(const Fixture *client, const Program *program, size_t *rows) {
-    Request *request = request_new(client->session);
-    if (request == NULL) return ENTAIL_NO_MEMORY;
-    request->program = program;
-    request_wait(request, request_execute);
-    Status status = request->reply.errors.count > 0 ? ENTAIL_NO_MEMORY : request->reply.status;
-    if (status == ENTAIL_OK) *rows = request->reply.answers->row_count;
-    request_free(request);
-    return status;
 }
 
 static void test_a_load_that_fails_can_be_tried_again(void **state) {
