@@ -15,8 +15,10 @@ CREATE MACRO favour(i, salt, words) AS words[1 + skewed(i, salt, len(words))];
 CREATE MACRO money(i, salt, cents) AS (even(i, salt, cents) * 0.01)::DECIMAL(12,2);
 CREATE MACRO day_of(i) AS {START_MS} + even(i, 1, 1000) * {DAY_MS};
 CREATE MACRO word(i, salt) AS pick(i, salt, ['fragile', 'urgent', 'pallet', 'gate', 'return', 'morning',
-    'cold', 'signed', 'rear', 'damaged', 'call', 'driver', 'stairs', 'label', 'dock', 'late', 'gift', 'bulk']);
-CREATE MACRO remark(i, salt) AS concat_ws(' ', word(i, salt), word(i, salt + 1), word(i, salt + 2), word(i, salt + 3));
+    'cold', 'signed', 'rear', 'damaged', 'call', 'driver', 'stairs', 'label', 'dock', 'late', 'gift',
+    'bulk']);
+CREATE MACRO remark(i, salt) AS concat_ws(' ', word(i, salt), word(i, salt + 1), word(i, salt + 2), word(i,
+    salt + 3));
 """
 
 

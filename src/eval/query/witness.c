@@ -141,7 +141,7 @@ static Status make_witness(Provenance *provenance, uint32_t head, const Clause *
     }
     EACH_ITEM(goal, clause->goals, const Goal) TRY_ALLOC(ARENA_PUSH(arena, witness->clause.goals, *goal));
     EACH_ITEM(column, spec->decimals, const uint32_t)
-        if (spec->aggregating && spec->kind != TABLE_AGGREGATE)
+        if (spec->aggregating && spec->kind != TABLE_AGGREGATE && witness->clause.head.items != NULL)
             TRY(match_by_value(arena, &witness->clause, &witness->clause.head.items[*column]));
     for (size_t i = 0; i < clause->goals.count; i++)
         if (goal_reads_table(&clause->goals.items[i]))

@@ -18,7 +18,9 @@ typedef struct {
     bool *known;
     size_t premise_count;
     const json_t **premises; /* For each literal, or NULL. */
-    uint32_t reached;        /* The place after the last plain atom that has one. */
+    unsigned
+        optional_first; /* A bit for each premise: if it fits both kinds of atom, it is the optional one's. */
+    uint32_t reached;   /* The place after the last plain atom that has one. */
 } Attempt;
 
 static bool is_asked(Cell value, Cell asked) { return cell_test(value, COMPARE_EQUAL, asked, WITH_LITERAL); }
@@ -133,6 +135,8 @@ static bool aims_at_row(const Attempt *attempt, const Cell *slots, const bool *k
     return true;
 }
 
+enum { PREMISES_TRIED = 6 };
+
 /* Plain atoms come in order. An optional one waits for its keys, and may have no premise. */
 static void check_premises(Attempt *attempt) {
     Checker *checker = attempt->checker;
@@ -146,7 +150,10 @@ static void check_premises(Attempt *attempt) {
                !(rule->body[position].is_optional && attempt->premises[position] == NULL &&
                  is_premise_of(attempt, &rule->body[position], premise)))
             position++;
-        if (plain < rule->body_count && is_premise_of(attempt, &rule->body[plain], premise)) position = plain;
+        bool stays =
+            position < rule->body_count && i < PREMISES_TRIED && (attempt->optional_first >> i & 1) != 0;
+        if (!stays && plain < rule->body_count && is_premise_of(attempt, &rule->body[plain], premise))
+            position = plain;
         if (!require(checker, text_is(premise, "kind", "fact"), premise, "it is no premise") ||
             !require(checker, position < rule->body_count, premise, "the premise does not hold"))
             return;
@@ -393,9 +400,13 @@ static void check_clause(Checker *checker, const json_t *node, const Clause *cla
         bool may_block = in_head || blocked_place(branch->statement, last) < branch->statement->body_count;
         *is_blocked++ |= may_block;
         if (is_true || (!may_block && checker->judgement.fault != NULL)) continue;
-        checker->judgement = before;
-        check_attempt((Attempt){checker, node, clause, branch, branch->statement, .missing = missing});
-        is_true = checker->judgement.fault == NULL;
+        size_t premises = child_count(node) < PREMISES_TRIED ? child_count(node) : PREMISES_TRIED;
+        for (unsigned choice = 0; !is_true && choice < 1U << premises; choice++) {
+            checker->judgement = before;
+            check_attempt((Attempt){checker, node, clause, branch, branch->statement, .missing = missing,
+                                    .optional_first = choice});
+            is_true = checker->judgement.fault == NULL;
+        }
     }
 }
 
