@@ -39,7 +39,7 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 .DEFAULT_GOAL := entail
 .NOTPARALLEL:
 .PHONY: cluster-demo cluster-test e2e-cluster bench-cluster
-.PHONY: vc-gate bench-consistency bench-genbi bench-tenants
+.PHONY: vc-gate bench-consistency bench-genbi bench-tenants bench-permissions
 .PHONY: typescript typescript-package typescript-test
 .PHONY: console console-test
 .PHONY: install installable package lint-packaging
@@ -157,6 +157,9 @@ bench-tenants: entail $(VENV) ## The deltas of quiet tenants while one tenant do
 
 bench-analytics: entail $(VENV) ## Analytic queries over wide tables, beside DuckDB (ANALYTICS_ARGS)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests:bench:bench/storage:bench/peers .venv/bin/python -m analytics $(ANALYTICS_ARGS)
+
+bench-permissions: entail $(VENV) ## Permission checks, lists and revocations, beside OpenFGA (PERMISSIONS_ARGS)
+	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests:bench:bench/storage .venv/bin/python -m permissions $(PERMISSIONS_ARGS)
 
 bench-genbi: entail $(VENV) ## Business questions under change, checked against SQLite (GENBI_ARGS, GENBI_TRUST_DIR)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests:bench .venv/bin/python -m genbi $(GENBI_ARGS)

@@ -33,7 +33,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--subscribers", type=int, default=100)
     arguments = parser.parse_args()
-    with fresh_server({}) as server:
+    with fresh_server({}, notify="all") as server:
         client = server.connect()
         load(client, arguments.rows)
         agents = [

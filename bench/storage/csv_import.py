@@ -38,7 +38,7 @@ def timed(*command: str | Path, env: dict[str, str] | None = None) -> float:
 
 
 def run_entail(path: Path, *, keyed: bool) -> tuple[float, Sums]:
-    with fresh_server({"storage.performance.query_timeout_ms": 0}) as server:
+    with fresh_server({"storage.performance.query_timeout_ms": 0}, notify="all") as server:
         env = {"ENTAIL_URL": server.url, "ENTAIL_API_KEY": server.api_key}
         secs = timed(BINARY, "import", "sale", path, "--quiet", *(["--key", "id"] if keyed else []), env=env)
         client = server.connect()

@@ -1,6 +1,7 @@
 """What the storage benchmarks read off a server."""
 
 import ctypes
+import functools
 import os
 import sys
 import tempfile
@@ -12,9 +13,23 @@ from pathlib import Path
 from kit.server import BINARY, Server
 
 
+@functools.cache
+def _print_once(line: str) -> None:
+    print(line, flush=True)
+
+
+def print_settings(config: Mapping[str, object], notify: str) -> None:
+    """The same settings are printed once in a run. `notify` is what the benchmark's connections ask for."""
+    changed = {**config, "notify": notify} if notify != "all" else config
+    if changed:
+        listed = ", ".join(f"{key}={value}" for key, value in changed.items())
+        _print_once(f"Settings that are not the default: {listed}")
+
+
 @contextmanager
-def fresh_server(config: Mapping[str, object]) -> Iterator[Server]:
-    """Its data is beside the binary, since /tmp may be memory."""
+def fresh_server(config: Mapping[str, object], notify: str = "none") -> Iterator[Server]:
+    """Its data is beside the binary, since /tmp may be memory. `notify` is only printed."""
+    print_settings(config, notify)
     with (
         tempfile.TemporaryDirectory(dir=BINARY.parent) as directory,
         Server(Path(directory), config) as server,
@@ -47,9 +62,13 @@ def now_ms() -> float:
 
 
 def cpu_secs(server: Server) -> float:
+    return process_cpu_secs(server.process.pid)
+
+
+def process_cpu_secs(pid: int) -> float:
     """By the process's own clock, since /proc counts in steps of 10 ms."""
     clock = ctypes.c_int()
-    if ctypes.CDLL(None).clock_getcpuclockid(server.process.pid, ctypes.byref(clock)) != 0:
+    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) != 0:
         sys.exit("FAILED: the server's CPU clock cannot be read")
     return time.clock_gettime(clock.value)
 

@@ -1,0 +1,1 @@
+"""Permission checks, lists and revocations, beside OpenFGA."""
