@@ -22,6 +22,7 @@ HEADING = re.compile(r"^(\d+) sessions, .*notify=(none|all)\s*$", re.MULTILINE)
 FIGURES = {
     "p50": r"write to delta +p50 ([\d.]+) ms",
     "p99": r"write to delta .* p99 ([\d.]+) ms",
+    "sync": r"bare sync .* p99 ([\d.]+) ms",
     "cores": r"server cores +([\d.]+)",
     "memory": r"(-?[\d.]+) KB for each session",
 }
@@ -117,10 +118,15 @@ def draw(points: Sequence[Point]) -> str:
 
 
 def tabulate(points: Sequence[Point]) -> str:
-    lines = ["| Sessions | Notifications | Runs | p50 | p99 | Server cores | Memory for each session |"]
-    lines.append("|---" * 7 + "|")
+    lines = [
+        "| Sessions | Notifications | Runs | p50 | p99 | A bare sync's p99 | Server cores "
+        "| Memory for each session |",
+        "|---" * 8 + "|",
+    ]
     for point in points:
-        figures = "{p50:.2f} ms | {p99:.2f} ms | {cores:.2f} | {memory:.0f} KB".format(**point.figures)
+        figures = "{p50:.2f} ms | {p99:.2f} ms | {sync:.2f} ms | {cores:.2f} | {memory:.0f} KB".format(
+            **point.figures
+        )
         lines.append(f"| {point.sessions:,} | {point.notify} | {point.runs} | {figures} |")
     return "\n".join(lines)
 

@@ -71,6 +71,8 @@ def _bench(options: argparse.Namespace) -> bool:
         generate.ensure_suite(directory, options.size)
     suite = Suite(directory)
     settings = Settings(options.agents, options.quiet_ms, options.deadline_ms, options.fault)
+    changed = ", ".join(f"{key}={value}" for key, value in SERVER_CONFIG.items())
+    print(f"Settings that are not the default: {changed}, notify=none")
     runs = []
     for scenario in map(suite.scenario, suite.select(options.cases)):
         for _ in range(options.repeat):

@@ -17,10 +17,12 @@ typedef struct {
 
 typedef LIST(int64_t) Numbers;
 
-/* Do not move it while it is open. */
 /* For engine_run: all columns, row by row. */
 #define EVERY_COLUMN SIZE_MAX
 
+#define ENGINE_SETTINGS "no disk, commit_work_budget=0, max_result_rows=0, query_timeout_ms=0"
+
+/* Do not move it while it is open. */
 void engine_open(Engine *engine);
 void engine_close(Engine *engine);
 

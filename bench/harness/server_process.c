@@ -16,11 +16,15 @@
 
 enum { START_PATIENCE_US = 60 * US_PER_SEC, START_POLL_US = 5000, LOG_TAIL_BYTES = 4000, KEY_BYTES = 32 };
 
+/* A watcher sends nothing, however long the run. */
+#define NO_IDLE_TIMEOUT "ENTAIL_HTTP__WS_IDLE_TIMEOUT_MS=0"
+#define DURABILITY_VARIABLE "ENTAIL_STORAGE__PERSIST__DURABILITY_MODE"
+
 static struct {
     pid_t pid;
     clockid_t cpu_clock;
     char directory[sizeof BUILD_DIR + 32], log_path[sizeof BUILD_DIR + 64];
-    char url[128], api_key[2 * KEY_BYTES + 1];
+    char url[128], api_key[2 * KEY_BYTES + 1], changed_settings[2048];
 } server;
 
 /* Copies what follows `prefix` on the first whole line that starts with it. */
@@ -74,9 +78,8 @@ __attribute__((noreturn)) static void become_server(const char *binary, const ch
     if (log >= 0 && dup2(log, STDOUT_FILENO) >= 0 && dup2(log, STDERR_FILENO) >= 0 &&
         chdir(server.directory) == 0) {
         setenv("ENTAIL_BOOTSTRAP_API_KEY", server.api_key, 1);
-        setenv("ENTAIL_STORAGE__PERSIST__DURABILITY_MODE", "immediate", 1);
-        /* A watcher sends nothing, however long the run. */
-        setenv("ENTAIL_HTTP__WS_IDLE_TIMEOUT_MS", "0", 1);
+        setenv(DURABILITY_VARIABLE, "immediate", 1);
+        putenv((char *)NO_IDLE_TIMEOUT);
         for (; *settings != NULL; settings++) putenv((char *)*settings);
         execl(binary, binary, "serve", "--host", "127.0.0.1", "--port", "0", "--data-dir", "data",
               (char *)NULL);
@@ -94,7 +97,34 @@ static void await_listening(void) {
     }
 }
 
+static void note_setting(const char *setting) {
+    char name[128];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(setting, "="), setting);
+    if (strncmp(name, "ENTAIL_", strlen("ENTAIL_")) != 0 || strstr(name, "__") == NULL) return;
+    bool may_be_secret = strstr(name, "PASSWORD") || strstr(name, "TOKEN") || strstr(name, "URL");
+    size_t used = strlen(server.changed_settings);
+    snprintf(server.changed_settings + used, sizeof server.changed_settings - used, ", %s",
+             may_be_secret ? name : setting);
+}
+
+static void note_settings(const char *const *settings) {
+    snprintf(server.changed_settings, sizeof server.changed_settings, "%s", NO_IDLE_TIMEOUT);
+    for (char **inherited = environ; *inherited != NULL; inherited++)
+        if (strstr(*inherited, DURABILITY_VARIABLE) != *inherited) note_setting(*inherited);
+    for (; *settings != NULL; settings++) note_setting(*settings);
+}
+
+void server_print_settings(const char *notify) {
+    static char printed[sizeof server.changed_settings];
+    if (strcmp(printed, server.changed_settings) == 0) return;
+    memcpy(printed, server.changed_settings, sizeof printed);
+    bool filters = strcmp(notify, "all") != 0;
+    printf("  Settings that are not the default: %s%s%s\n", printed, filters ? ", notify=" : "",
+           filters ? notify : "");
+}
+
 void server_start(const char *const *settings) {
+    note_settings(settings);
     static bool cleans_up_at_exit;
     if (!cleans_up_at_exit) cleans_up_at_exit = atexit(abandon) == 0;
 

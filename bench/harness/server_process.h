@@ -8,6 +8,9 @@
 /* `settings` are "ENTAIL_KEY=value" texts that end with NULL. They go on top of this process's environment.
  */
 void server_start(const char *const *settings);
+/* Prints those of its settings that are not the default, unless they were the last to be printed. `notify` is
+ * what its connections ask for. */
+void server_print_settings(const char *notify);
 /* Fails the run unless it exits cleanly. */
 void server_stop(void);
 /* Between these, none of its threads runs. */

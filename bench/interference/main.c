@@ -142,6 +142,7 @@ int main(int argc, char **argv) {
     server_start((const char *const[]){"ENTAIL_STORAGE__PERFORMANCE__MAX_RESULT_ROWS=0",
                                        "ENTAIL_STORAGE__PERFORMANCE__QUERY_TIMEOUT_MS=0",
                                        "ENTAIL_HTTP__WS_SEND_TIMEOUT_MS=0", NULL});
+    server_print_settings("none");
     SmallView view = {0};
     Neighbours neighbours = {0};
     view_open(&view);

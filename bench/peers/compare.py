@@ -94,6 +94,10 @@ def compare(flags: argparse.Namespace) -> None:
     versions = {arm: version for arm, version in install.versions().items() if arm in flags.arms}
     peers = "".join(f" {report.LABELS[arm]} {version}." for arm, version in versions.items())
     show(f"Scale {flags.scale:g}, one core, {clock} times.{peers}")
+    show(
+        "Entail's settings that are not the default: no disk, commit_work_budget=0, max_result_rows=0, "
+        "query_timeout_ms=0."
+    )
     raw, figures = {}, {}
     for name in flags.workloads:
         try:

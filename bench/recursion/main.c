@@ -253,6 +253,7 @@ int main(int argc, char **argv) {
          1},
     };
     flags_parse(argc, argv, flags, COUNT_OF(flags));
+    printf("Settings that are not the default: " ENGINE_SETTINGS "\n");
 
     Digraph graph = digraph_random((uint32_t)nodes, (uint32_t)edges);
     bool met = true;

@@ -81,6 +81,7 @@ static double print_rate(const char *side, const char *keys, uint32_t rows, int6
 /* Whole times are compared, and not medians, so that each side's checkpoints count. */
 static bool race(const Sizes *sizes, KeyOrder order, const char *keys) {
     server_start((const char *const[]){NULL});
+    server_print_settings("none");
     Exchange writer;
     exchange_open(&writer);
     Sqlite sqlite = sqlite_open();

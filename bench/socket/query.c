@@ -9,6 +9,7 @@
 bool measure_query(const Sizes *sizes) {
     printf("A point query, among %u stored rows\n", sizes->rows);
     server_start((const char *const[]){NULL});
+    server_print_settings("none");
     Exchange asker, watcher;
     exchange_open(&asker);
     exchange_open(&watcher);

@@ -45,6 +45,7 @@ bool scaling_measure(const Sizes *sizes, const char *title, bool (*measure)(cons
         printf("%s, %s\n", title, durable ? "durable" : "not waiting for the sync");
         server_start(
             (const char *const[]){durable ? NULL : "ENTAIL_STORAGE__PERSIST__DURABILITY_MODE=async", NULL});
+        server_print_settings("none");
         holds &= measure(sizes);
         server_stop();
     }

@@ -19,6 +19,8 @@ APPROVED = ROOT / "bench" / "baseline"
 ROUNDS = 32
 SELF_CHECK_ROUNDS = 14
 SELF_CHECK_SLOWDOWN_US = 20
+# As bench/fixtures starts its servers.
+SETTINGS = "Settings that are not the default: no query, send or idle timeout, and notify=none"
 
 
 class Parser(argparse.ArgumentParser):
@@ -87,7 +89,7 @@ def measure(plan: Plan, baseline: Arm, candidate: Arm, output: Path) -> Outcome:
     pairs = list(run_rounds(plan, baseline, candidate))
     host |= {"load_after": round(os.getloadavg()[0], 2), "seconds": round(time.monotonic() - began)}
     findings = judge(pairs)
-    report = records.format_report(heading, findings)
+    report = records.format_report(f"{heading}\n{SETTINGS}", findings)
     directory = Path(tempfile.mkdtemp(dir=output, prefix=time.strftime("%Y%m%d-%H%M%S-")))
     records.write_run(directory, report, host, pairs)
     print(f"It took {host['seconds']} s. The samples and notes are in {directory}\n\n{report}", flush=True)

@@ -27,8 +27,14 @@ def test_sessions_reports_each_size(notify):
     outcome = bench("sessions", f"--sessions 1,30 --load-secs 1 --rate 10 --notify {notify}")
     assert outcome.returncode == 0, outcome.stdout
     assert re.findall(r"^(\d+) sessions", outcome.stdout, re.MULTILINE) == ["1", "30"]
-    for figure in ("write to delta +p50 .* p99", "server cores", "CPU per write", "KB for each session"):
+    for figure in ("bare sync +p50 .* p99", "server cores", "CPU per write", "KB for each session"):
         assert len(re.findall(figure, outcome.stdout)) == 2
+    deltas, replies = (
+        re.findall(rf"write to {what} .* of (\d+)", outcome.stdout) for what in ("delta", "reply")
+    )
+    assert deltas == replies and len(deltas) == 2
+    (settings,) = re.findall("not the default: (.*)", outcome.stdout)
+    assert ("notify=none" in settings) == (notify == "none")
     received = re.findall(r"notifications +(\d+) received", outcome.stdout)
     assert [count == "0" for count in received] == [notify == "none"] * 2
 
@@ -40,11 +46,11 @@ def test_sessions_reports_each_size(notify):
         ('+wanted(S, "trace_parcel", O) <- let_down(S, O, _)', "", "missing delta"),
         ("I have to correct myself. ", "Sorry. ", "a wrong delta"),
         ("+work(S, Tool, O, 1)", "+work(S, Tool, O, 0)", "a wrong delta"),
-        ("+live(S)", '+work(S, "", "", N) <- played(S, N), N > 2\n+live(S)', "a (stray|wrong) delta"),
+        ("+live(S)", '+work(S, "", "", N) <- played(S, N), N > 3\n+live(S)', "a (stray|wrong) delta"),
         (
             "count<N>) <- finished(S, N, _, _)",
-            "count<N>) <- finished(S, N, _, _), N < 3",
-            "has a history of 2",
+            "count<N>) <- finished(S, N, _, _), N < 4",
+            "has a history of 3",
         ),
     ],
 )
@@ -57,18 +63,31 @@ def test_sessions_fails_on_a_pack_that_gives_other_deltas(tmp_path, old, new, co
     assert re.search(f"FAILED: .*{complaint}", outcome.stdout), outcome.stdout
 
 
-def test_sessions_fails_on_a_delta_that_no_probe_caused(tmp_path):
-    """Few sessions have a probe outstanding, so the first receipt's row finds one with none."""
-    (tmp_path / "pack.iql").write_text(PACK + '+speech(S, "", "", "", N) <- played(S, N), N > 2\n')
-    outcome = bench("sessions", "--sessions 100 --load-secs 1 --notify none --pack", tmp_path / "pack.iql")
+def test_sessions_fails_on_a_delta_that_no_write_of_the_session_caused(tmp_path):
+    """Session 0 is the one that makes no write before the load."""
+    (tmp_path / "pack.iql").write_text(PACK + '+speech("s-0", "", "", "", "") <- played("s-2", 4)\n')
+    outcome = bench("sessions", "--sessions 3 --load-secs 1 --notify none --pack", tmp_path / "pack.iql")
     assert outcome.returncode == 1
-    assert "FAILED: a stray delta for session" in outcome.stdout
+    assert "FAILED: a stray delta for session 0" in outcome.stdout
 
 
-def test_sessions_fails_over_its_latency_limit():
-    outcome = bench("sessions", f"{SHORT_LOAD} --max-delta-p99-ms 0.0001")
+def test_sessions_judges_each_limit():
+    outcome = bench(
+        "sessions", f"{SHORT_LOAD} --max-delta-p99-ms 0.0001 --max-cores 1e-9 --max-over-sync-ms 1e6"
+    )
     assert outcome.returncode == 1
-    assert "is over 0.0001 ms" in outcome.stdout
+    assert re.findall("FAILED: .* is over (.*)", outcome.stdout) == ["0.0001 ms", "1e-09 cores"]
+    delta, sync = map(float, re.findall(r"(?:to delta|bare sync) .* p99 ([\d.]+)", outcome.stdout))
+    (excess,) = re.findall(r"less the bare sync's, (-?[\d.]+) ms, is within", outcome.stdout)
+    assert float(excess) == pytest.approx(delta - sync, abs=0.02)
+
+
+def test_sessions_names_an_inherited_setting_and_hides_a_secret(monkeypatch):
+    monkeypatch.setenv("ENTAIL_HTTP__RATE_LIMIT__SUBSCRIPTION_COALESCE_MS", "1")
+    monkeypatch.setenv("ENTAIL_PACKS__REGISTRY_TOKEN", "hush")
+    outcome = bench("sessions", "--sessions 5 --load-secs 0.5 --rate 10")
+    assert "SUBSCRIPTION_COALESCE_MS=1" in outcome.stdout and "REGISTRY_TOKEN" in outcome.stdout
+    assert "hush" not in outcome.stdout
 
 
 @pytest.mark.parametrize(

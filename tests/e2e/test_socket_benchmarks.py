@@ -71,6 +71,7 @@ def test_socket_judges_each_target_by_its_ratio():
     assert outcome.returncode == 0, outcome.stdout
     judged = re.findall(r"ratio ([\d.]+).* target at (most|least) ([\d.]+): (\w+)", outcome.stdout)
     assert len(judged) == 13
+    assert len(re.findall("not the default: .*DURABILITY_MODE=async", outcome.stdout)) == 2
     for ratio, side, target, verdict in judged:
         if float(ratio) != float(target):
             assert (verdict == "MET") == ((float(ratio) < float(target)) == (side == "most"))
@@ -179,6 +180,7 @@ def logged(sessions, p50, p99):
     return (
         f"{sessions} sessions, each writing 1 a second for 60 s, notify=none\n"
         f"  write to delta     p50 {p50} ms, p99 {p99} ms, worst 999 ms, of 1200\n"
+        "  bare sync          p50 0.1 ms, p99 0.4 ms, worst 9 ms, of 12000\n"
         "  server cores       0.5\n  server memory      20.0 KB for each session\n"
     )
 
@@ -186,7 +188,8 @@ def logged(sessions, p50, p99):
 def test_the_plot_has_medians_on_logarithmic_axes(tmp_path):
     runs = [(100, 1, 10), (1000, 1, 10), (1000, 1, 3), (1000, 7, 80), (10000, 10, 100)]
     (tmp_path / "log").write_text("".join(logged(*figures) for figures in runs))
-    assert "| 1,000 | none | 3 | 1.00 ms | 10.00 ms | 0.50 | 20 KB |" in plot(tmp_path, "--redraw").stdout
+    row = "| 1,000 | none | 3 | 1.00 ms | 10.00 ms | 0.40 ms | 0.50 | 20 KB |"
+    assert row in plot(tmp_path, "--redraw").stdout
     assert plotted_lines(tmp_path) == [
         [(70, 220), (400, 220), (730, 70)],
         [(70, 370), (400, 370), (730, 220)],

@@ -35,6 +35,8 @@ def _run_gate(scratch: Path, options: argparse.Namespace) -> bool:
 
 
 def _run_cost(scratch: Path, options: argparse.Namespace) -> bool:
+    changed = ", ".join(f"{key}={value}" for key, value in SERVER_CONFIG.items())
+    print(f"Settings that are not the default: {changed}, notify=none", flush=True)
     with Server(scratch / "tenth", SERVER_CONFIG) as tenth, Server(scratch / "whole", SERVER_CONFIG) as whole:
         ratio = cost.compare(tenth, whole, list(corpus.scenarios()), options.rounds)
     holds = ratio <= cost.MAX_RATIO
