@@ -209,6 +209,7 @@ lint: lint-quick lint-tidy ## Check format, types and the direction of includes,
 
 lint-quick: lint-packages $(VENV) $(NODE_TOOLS) $(CONSOLE_PACKAGES)
 	@clang-format --dry-run --Werror $(C_FILES)
+	@! command -v gofmt >/dev/null || ! gofmt -l bench | grep .
 	.venv/bin/ruff format --check .
 	.venv/bin/ruff check .
 	.venv/bin/mypy
