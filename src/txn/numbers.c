@@ -56,8 +56,14 @@ static Status replace_row(StoredRelation *stored, const Word *row, const Word *c
 static Status convert_listed(Transaction *transaction, const Relation *relation, const Rows *rows,
                              bool exactly, uint64_t *left, Error *err) {
     Rows converted FREED_BY(rows_free) = rows_make(rows->memory, rows->width);
-    for (size_t i = 0; i < rows->count; i++) TRY(rows_append(&converted, rows_at(rows, i)));
-    TRY(convert_numbers(transaction, relation, &converted, true));
+    for (size_t i = 0; i < rows->count; i++) {
+        TRY(rows_append(&converted, rows_at(rows, i)));
+        /* Stored data may have -0.0 in a column of any type. */
+        for (uint32_t j = 0; j < relation->arity; j++)
+            TRY(convert_number(transaction, relation_column_type(relation, j), &rows_at(&converted, i)[j]));
+    }
+    if (relation_has_columns_of(relation, COLUMN_DECIMAL))
+        TRY(match_scales(transaction, relation, &converted));
     StoredRelation stored;
     TRY(transaction_open(transaction, relation, &stored, err));
     Status status = ENTAIL_OK;
