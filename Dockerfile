@@ -13,7 +13,7 @@ RUN groupadd --gid 10001 entail && \
 # hadolint ignore=DL3008
 RUN --mount=from=build,source=/src/build,target=/build \
     apt-get update && apt-get install -y --no-install-recommends /build/entail_*.deb \
-        ca-certificates libarchive13 libcurl4 tzdata && \
+        ca-certificates libarchive13 libcurl4 libpq5 tzdata && \
     rm -rf /var/lib/apt/lists/*
 USER 10001:10001
 WORKDIR /var/lib/entail

@@ -9,6 +9,7 @@ CONSOLE ?= 1
 CRASH_STATES ?= 10000
 KILLS ?= 20
 FAULTS ?= 10
+POSTGRES_FAULTS ?= 100
 # Off here, so that a new compiler's new warning stops nobody's first build. CI turns it on.
 WERROR ?= OFF
 FUZZ_SECS ?= 600
@@ -39,6 +40,7 @@ C_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -name 
 .DEFAULT_GOAL := entail
 .NOTPARALLEL:
 .PHONY: cluster-demo cluster-test e2e-cluster bench-cluster
+.PHONY: postgres-demo postgres-test e2e-postgres bench-postgres
 .PHONY: vc-gate bench-consistency bench-genbi bench-tenants
 .PHONY: typescript typescript-package typescript-test
 .PHONY: console console-test
@@ -103,6 +105,19 @@ cluster-test: entail $(VENV) $(NATS_SERVER) ## Run only the cluster's tests
 
 e2e-cluster: entail $(VENV) $(NATS_SERVER) ## Inject faults into a cluster under load, and check the history (FAULTS, CLUSTER_ARGS)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python -m cluster_faults --faults $(FAULTS) $(CLUSTER_ARGS)
+
+postgres-demo: entail ## Start a PostgreSQL, and show an UPDATE withdrawing a permission from a subscriber
+	@scripts/install-packages postgres
+	@ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests exec $(PYTHON) scripts/postgres_demo.py $(DEMO_ARGS)
+
+postgres-test: test-packages entail $(VENV) $(NATS_SERVER) ## Run only the tests of sources
+	$(PYTEST) tests/e2e/postgres
+
+e2e-postgres: test-packages entail $(VENV) ## Follow Postgres through DDL and faults, and check each state (POSTGRES_FAULTS, POSTGRES_ARGS)
+	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python -m postgres_faults --faults $(POSTGRES_FAULTS) $(POSTGRES_ARGS)
+
+bench-postgres: test-packages entail $(VENV) ## A source's latency, backlog, first copy and large transaction (POSTGRES_ARGS)
+	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python bench/storage/postgres_source.py $(POSTGRES_ARGS)
 
 vc-gate: entail $(VENV) ## Replay a corpus of conversations through the consistency pack, and score it (VC_ARGS)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests:clients/python/src .venv/bin/python -m vc_gate --output $(OUT)/vc-gate $(VC_ARGS)
@@ -247,10 +262,10 @@ everything: test-packages configure
 	@$(NINJA)
 
 test-packages:
-	@scripts/install-packages build test
+	@scripts/install-packages build test postgres
 
 lint-packages:
-	@scripts/install-packages build test lint
+	@scripts/install-packages build test postgres lint
 
 $(VENV): requirements-dev.txt | test-packages
 	$(PYTHON) -m venv .venv

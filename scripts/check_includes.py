@@ -38,6 +38,7 @@ LAYERS = (
     "pack",
     "net",
     "cluster",
+    "source",
     "protocol",
     "config",
     "server",

@@ -18,6 +18,7 @@ typedef enum {
     SETTING_STRICT = 5,  /* Of a graph. It is there or not. */
     SETTING_ORIGIN = 6,  /* One column that was renamed, the name that identifies it, and a number: when. */
     SETTING_ALTERED = 7, /* Two numbers: how often .rel alter ran, and when it last dropped a column. */
+    SETTING_SOURCE = 8,  /* A name: that of the source which alone may change the relation. */
 } SettingKind;
 
 enum { ALTERED_COUNT, ALTERED_DROP_MS, ALTERED_NUMBERS };

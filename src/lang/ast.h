@@ -240,6 +240,7 @@ typedef enum {
     COMMAND_INDEX_SHOW,  /* words; list or stats */
     COMMAND_PROOF,       /* proof; inner, which for .why may be a clause */
     COMMAND_ONTOLOGY,    /* words */
+    COMMAND_SOURCE,      /* words */
     COMMAND_USER,        /* words */
     COMMAND_APIKEY,      /* words; body, the patterns after `reads` */
     COMMAND_KG_ACL,      /* words */

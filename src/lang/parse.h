@@ -6,6 +6,11 @@
 
 #include "lang/traits.h"
 
+/* The parser only counts the words of these, and src/source reads them. */
+#define SOURCE_CREATE_USAGE                                                                                  \
+    ".source create <name> postgres <url> [publication <name>] tables <table>, ... [replace]"
+#define SOURCE_ALTER_USAGE ".source alter <name> url <url> | tables <table>, ... [replace] | copy"
+
 /* The greatest `max_depth`. */
 enum { TERM_DEPTH_MAX = 1024 };
 

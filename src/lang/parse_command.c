@@ -102,6 +102,11 @@ static const Form FORMS[] = {
      ANY,
      0,
      ".ontology install <name> | upgrade <name> | remove <name> | list"},
+    {{"source", "list"}, COMMAND_SOURCE, 0, 0, ".source list"},
+    {{"source", "create"}, COMMAND_SOURCE, 5, ANY, SOURCE_CREATE_USAGE},
+    {{"source", "alter"}, COMMAND_SOURCE, 2, ANY, SOURCE_ALTER_USAGE},
+    {{"source", "drop"}, COMMAND_SOURCE, 1, 1, ".source drop <name>"},
+    {{"source"}, COMMAND_SOURCE, ANY, 0, ".source list | create | alter | drop"},
     {{"user", "list"}, COMMAND_USER, 0, 0, ".user list"},
     {{"user", "create"}, COMMAND_USER, 3, 3, ".user create <name> <password> <role>"},
     {{"user", "drop"}, COMMAND_USER, 1, 1, ".user drop <name>"},
@@ -143,10 +148,11 @@ static bool starts_parameter(const Parser *parser, Bytes rest, bool free_text) {
     return name.length > 0 && !is_digit(name.data[0]);
 }
 
-/* Whether the command may hold parameters, in its query or as a password. */
+/* Whether the command may hold parameters, in its query or as a secret. */
 static bool takes_parameters(Bytes command) {
     return word_matches(command, "subscribe") || word_matches(command, "whatif") ||
-           word_matches(command, "why") || word_matches(command, "why_not") || word_matches(command, "user");
+           word_matches(command, "why") || word_matches(command, "why_not") ||
+           word_matches(command, "user") || word_matches(command, "source");
 }
 
 static Status find_word_end(Parser *parser, bool free_text, const char **at) {
@@ -267,31 +273,40 @@ static Status keep_words(Parser *parser, const Words *words, size_t first, State
     return ENTAIL_OK;
 }
 
-/* Only the password may be a parameter. Any other word that starts with '$' is a password as it stands, so
- * one that has the form of a parameter is refused: a forgotten value would make that the password. */
-static Status parse_user_words(Parser *parser, const Words *words, Statement *statement) {
-    enum { PASSWORD_WORD = 3 };
+/* Only one word, the `secret`, may be a parameter. Any other word that starts with '$' is a secret as it
+ * stands, so one that has the form of a parameter is refused: a forgotten value would make that the secret.
+ */
+static Status parse_secret_words(Parser *parser, const Words *words, size_t position, const char *secret,
+                                 Statement *statement) {
     TRY(keep_words(parser, words, 1, statement));
     for (size_t i = 2; i < words->count; i++) {
         Bytes word = words->items[i];
-        if (i != PASSWORD_WORD || word_matches(words->items[1], "role")) {
+        if (i != position) {
             if (starts_parameter(parser, word, true))
-                return parser_fail(parser, word.data, "In .user, only the password can be a parameter");
+                return parser_fail(parser, word.data, "In .%s, only the %s can be a parameter",
+                                   statement->kind == COMMAND_USER ? "user" : "source", secret);
             continue;
         }
         if (!starts_parameter(parser, word, false) ||
             word_end(word.data + 1, text_end(word)) != text_end(word))
             continue;
         if (!starts_parameter(parser, word, true))
-            return parser_fail(parser, word.data, "The password names a parameter that was not given");
-        Datum password = datum_null();
+            return parser_fail(parser, word.data, "The %s names a parameter that was not given", secret);
+        Datum value = datum_null();
         parser->lexer = lexer_make(word);
-        TRY(parse_constant(parser, &password));
-        if (password.type != TYPE_STRING || memchr(password.text.data, '\0', password.text.length) != NULL)
-            return parser_fail(parser, word.data, "A password is a string without the character U+0000");
-        TRY_ALLOC(statement->words[i - 1] = arena_text(parser->arena, password.text));
+        TRY(parse_constant(parser, &value));
+        if (value.type != TYPE_STRING || memchr(value.text.data, '\0', value.text.length) != NULL)
+            return parser_fail(parser, word.data, "A %s is a string without the character U+0000", secret);
+        TRY_ALLOC(statement->words[i - 1] = arena_text(parser->arena, value.text));
     }
     return ENTAIL_OK;
+}
+
+/* Where the secret stands, after the command's own word; or 0. */
+static size_t secret_position(const Words *words, StatementKind kind) {
+    enum { PASSWORD_WORD = 3, URL_WORD = 4 };
+    if (kind == COMMAND_USER) return word_matches(words->items[1], "role") ? 0 : PASSWORD_WORD;
+    return words->count > URL_WORD && !word_matches(words->items[URL_WORD - 1], "tables") ? URL_WORD : 0;
 }
 
 static Status read_arguments(Parser *parser, const Form *form, const Words *words, size_t first,
@@ -312,7 +327,10 @@ static Status read_arguments(Parser *parser, const Form *form, const Words *word
     case COMMAND_INDEX:
     case COMMAND_INDEX_SHOW:
     case COMMAND_APIKEY: return keep_words(parser, words, 1, statement);
-    case COMMAND_USER: return parse_user_words(parser, words, statement);
+    case COMMAND_USER:
+    case COMMAND_SOURCE:
+        return parse_secret_words(parser, words, secret_position(words, form->kind),
+                                  form->kind == COMMAND_USER ? "password" : "URL", statement);
     case COMMAND_KG_ACL: return keep_words(parser, words, 2, statement);
     case COMMAND_KEY:
     case COMMAND_EXPIRE:

@@ -11,6 +11,7 @@ typedef enum {
     FIELD_EXPECT_DEFINITIONS,
     FIELD_EXPECT_EPOCH,
     FIELD_EXPECT_COLUMNS,
+    FIELD_WAIT_FOR,
     FIELD_QUERIES,
     FIELD_SUBSCRIPTION,
     FIELD_TARGET,
@@ -41,6 +42,7 @@ static const char *const field_names[FIELD_COUNT] = {"type",
                                                      "expect_definitions",
                                                      "expect_epoch",
                                                      "expect_columns",
+                                                     "wait_for",
                                                      "queries",
                                                      "subscription",
                                                      "target",
@@ -259,6 +261,30 @@ static Status decode_columns(Fields *fields, ClientFrame *out) {
     return status == ENTAIL_INVALID_REQUEST ? refuse(fields, FIELD_EXPECT_COLUMNS, fault) : status;
 }
 
+static Status copy_positions(Arena *arena, const Json *object, ClientFrame *out) {
+    if (json_shape(object->text) != SHAPE_OBJECT) return ENTAIL_INVALID_REQUEST;
+    JSON_EACH_KEY(key, object) {
+        AwaitedPosition awaited = {0};
+        Bytes text;
+        TRY(copy_name(arena, key, &awaited.source));
+        if (!json_read_string(json_next(key), &text) || !lsn_parse(text, &awaited.position) ||
+            out->wait_for.count == AWAITED_SOURCES_MAX)
+            return ENTAIL_INVALID_REQUEST;
+        TRY_ALLOC(ARENA_PUSH(arena, out->wait_for, awaited));
+    }
+    return ENTAIL_OK;
+}
+
+static Status decode_wait_for(Fields *fields, ClientFrame *out) {
+    static const char fault[] =
+        "must give each of up to 256 sources a position, as in {\"app\": \"0/16B3748\"}";
+    if (!has(fields, FIELD_WAIT_FOR)) return ENTAIL_OK;
+    const Json *object;
+    TRY(take(fields, FIELD_WAIT_FOR, &object));
+    Status status = copy_positions(fields->arena, object, out);
+    return status == ENTAIL_INVALID_REQUEST ? refuse(fields, FIELD_WAIT_FOR, fault) : status;
+}
+
 static Status decode_precondition(Fields *fields, ClientFrame *out) {
     if (fields->stray_condition.length > 0)
         return error_set(
@@ -267,6 +293,7 @@ static Status decode_precondition(Fields *fields, ClientFrame *out) {
             "expect_epoch, expect_columns and dry_run",
             BYTES_ARG(client_excerpt(fields->stray_condition)));
     TRY(decode_columns(fields, out));
+    TRY(decode_wait_for(fields, out));
     if (!has(fields, FIELD_EXPECT_REVISION)) {
         Field stray = has(fields, FIELD_EXPECT_RELATIONS)     ? FIELD_EXPECT_RELATIONS
                       : has(fields, FIELD_EXPECT_DEFINITIONS) ? FIELD_EXPECT_DEFINITIONS
@@ -351,6 +378,7 @@ static Status decode_queries(Fields *fields, ClientFrame *out) {
     if (list->count == 0 || list->count > FRAME_QUERIES_MAX) return refuse(fields, FIELD_QUERIES, fault);
     JSON_EACH(item, list) TRY(decode_query(fields, item, out));
     TRY(read_switch(fields, FIELD_TIMINGS, &out->timings));
+    TRY(decode_wait_for(fields, out));
     return decode_columns(fields, out);
 }
 

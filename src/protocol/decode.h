@@ -5,6 +5,7 @@
 #pragma once
 
 #include "request/load.h"
+#include "source/lsn.h"
 #include "text/json.h"
 
 enum {
@@ -14,6 +15,7 @@ enum {
     FRAME_QUERIES_MAX = 1024,
     EXPECTED_RELATIONS_MAX = 4096,
     EXPECTED_COLUMNS_MAX = 16384,
+    AWAITED_SOURCES_MAX = 256,
 };
 
 typedef enum {
@@ -39,6 +41,11 @@ typedef struct {
 } NamedQuery;
 
 typedef struct {
+    const char *source;
+    Lsn position;
+} AwaitedPosition;
+
+typedef struct {
     FrameType type;
     Bytes id; /* Empty if there is none. */
 
@@ -52,6 +59,8 @@ typedef struct {
     Precondition precondition;
     LIST(ExpectedColumns) expected_columns;
     Bytes expect_epoch; /* Its `data` is NULL if there is none. */
+
+    LIST(AwaitedPosition) wait_for;
 
     LIST(NamedQuery) queries;
     Bytes subscription, target;

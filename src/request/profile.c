@@ -74,7 +74,8 @@ static Status add_relation(GraphProfile *profile, const Relation *relation) {
     TRY_ALLOC(key);
     *key = stored_key(store, relation->name, relation->arity);
     TRY(map_put(&profile->relations, key_bytes(key), (void *)relation));
-    if (!relation->has_facts) return ENTAIL_OK;
+    /* What a graph stores of its sources is small, and is no relation to its users. */
+    if (!relation->has_facts || relation->name[0] == HIDDEN_MARK) return ENTAIL_OK;
     TRY(add_stored(profile, PART_RELATION, relation->name, relation_is_hidden(relation) ? "tombstones" : NULL,
                    stored_rows(store, facts, relation), NONE));
     StoredIndexes indexes = stored_indexes(store, facts, relation);

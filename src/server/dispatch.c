@@ -5,6 +5,7 @@
 #include "lang/lexer.h"
 #include "server/connection.h"
 #include "server/load_frames.h"
+#include "server/source_jobs.h"
 
 /* The operation of a job that the engine runs. */
 typedef struct {
@@ -252,12 +253,15 @@ static Status subscribe(Job *job, Error *err) {
     job->generation = job->subscription->source.generation;
     job->operation.then = register_subscription;
     Status status = charge_subscription(job, err);
+    if (status == ENTAIL_OK)
+        status = client_subscription_note_reads(job->subscription, job->queries.statements.items,
+                                                job->queries.statements.count);
     if (status == ENTAIL_OK) status = submit(job, request_subscribe);
     if (status != ENTAIL_OK) client_subscription_end(job->subscription);
     return status;
 }
 
-static Status write_table(Job *job, Answer answer, const Datum *cells, Error *err) {
+Status job_write_table(Job *job, Answer answer, const Datum *cells, Error *err) {
     Reply reply = {.answers = &answer, .answer_count = 1};
     ReplyParts parts = parts_of(job, &reply);
     parts.cells = cells;
@@ -273,14 +277,14 @@ static Status unsubscribe(Job *job, const char *name, Error *err) {
     TRY_ALLOC(message);
     client_subscription_end(subscription);
     Datum cell = datum_string(bytes_of(message));
-    return write_table(job, (Answer){.columns = columns, .column_count = 1, .row_count = 1}, &cell, err);
+    return job_write_table(job, (Answer){.columns = columns, .column_count = 1, .row_count = 1}, &cell, err);
 }
 
 static Status report_metrics(Job *job, Error *err) {
     Answer answer;
     const Datum *cells = NULL;
     TRY(metrics_table(job->server, &job->arena, &answer, &cells));
-    return write_table(job, answer, cells, err);
+    return job_write_table(job, answer, cells, err);
 }
 
 static void command_done(AccessCommand *command) {
@@ -288,7 +292,7 @@ static void command_done(AccessCommand *command) {
     Answer answer = {
         .columns = command->columns, .column_count = command->column_count, .row_count = command->row_count};
     Status status = command->status;
-    if (status == ENTAIL_OK) status = write_table(job, answer, command->cells, &command->error);
+    if (status == ENTAIL_OK) status = job_write_table(job, answer, command->cells, &command->error);
     if (status != ENTAIL_OK) job_fail_with(job, status, &command->error);
     access_command_free(command);
     job_return(job);
@@ -369,6 +373,7 @@ static Status run_program(Job *job, bool *answered, Error *err) {
     if (must_forward(job)) return job->server->forwarder->request(job);
     if (program->count == 1 && is_access_command(program->statements)) return start_command(job);
     if (program->count == 1 && program->statements->kind == COMMAND_ONTOLOGY) return start_pack_command(job);
+    if (program->count == 1 && program->statements->kind == COMMAND_SOURCE) return source_job_start(job);
     if (program->count == 1 && program->statements->kind == COMMAND_METRICS) {
         *answered = true;
         return report_metrics(job, err);
@@ -401,6 +406,9 @@ static Status run_load(Job *job, bool *answered, Error *err) {
 }
 
 static Status run_frame(Job *job, bool *answered, Error *err) {
+    bool waits = false;
+    TRY(source_job_wait(job, &waits, err));
+    if (waits) return ENTAIL_OK;
     if (job->frame.type == FRAME_EXECUTE) return run_program(job, answered, err);
     return frame_is_of_load(job->frame.type) ? run_load(job, answered, err) : run_queries(job, err);
 }

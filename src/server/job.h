@@ -117,6 +117,9 @@ static inline void job_fail_with(Job *job, Status status, const Error *err) {
     job_fail(job, code_of_status(status), error_message(err, status));
 }
 
+/* Makes the reply a table of these cells. */
+MUST_USE Status job_write_table(Job *job, Answer answer, const Datum *cells, Error *err);
+
 /* Authorizes and starts a request that needs the session. Returns false if the job has its reply already;
  * otherwise the job ends in job_return. */
 bool job_run(Job *job);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "server/server.h"
+#include "source/sources.h"
 
 static const int64_t bounds_us[HISTOGRAM_BOUNDS] = {50,     100,     250,     500,     1000,   2500,
                                                     5000,   10000,   25000,   50000,   100000, 250000,
@@ -249,6 +250,44 @@ static void report_cluster(Server *server, Report *out) {
             "Requests that this node has forwarded to the leader.");
 }
 
+typedef enum {
+    SOURCE_STATE,
+    SOURCE_STALE,
+    SOURCE_LAG,
+    SOURCE_WAL,
+    SOURCE_COPIES,
+    SOURCE_FIGURE_COUNT
+} SourceFigure;
+
+typedef struct {
+    Report *out;
+    SourceFigure figure;
+} SourceSurvey;
+
+static void visit_source(void *context, const SourceReport *source) {
+    const SourceSurvey *survey = context;
+    const int64_t values[SOURCE_FIGURE_COUNT] = {source->health.state, source->health.is_stale,
+                                                 source->health.lag_ms, source->retained_bytes,
+                                                 (int64_t)source->copies};
+    sample(survey->out,
+           arena_printf(survey->out->arena, "{kg=\"%s\",source=\"%s\"}", source->graph, source->name),
+           datum_int(values[survey->figure]));
+}
+
+static void report_sources(Server *server, Report *out) {
+    static const char *const metrics[SOURCE_FIGURE_COUNT][3] = {
+        {"source_state", "gauge",
+         "0 while it connects, 1 while it copies, 2 while it follows, 3 if it has failed."},
+        {"source_stale", "gauge", "1 if the source is broken, or over a second behind."},
+        {"source_lag_milliseconds", "gauge", "Time since the source was last known to be up to date."},
+        {"source_retained_wal_bytes", "gauge", "Log that Postgres keeps for the source's slot."},
+        {"source_copies_total", "counter", "Times that the source has copied its tables."}};
+    for (SourceFigure figure = 0; figure < SOURCE_FIGURE_COUNT; figure++) {
+        declare(out, metrics[figure][0], metrics[figure][1], metrics[figure][2]);
+        sources_each(server->sources, visit_source, &(SourceSurvey){out, figure});
+    }
+}
+
 static void report_all(Server *server, Report *out) {
     const Metrics *metrics = &server->metrics;
     gauge(out, "uptime_seconds", server_uptime_secs(server), "Time since the server started.");
@@ -257,6 +296,7 @@ static void report_all(Server *server, Report *out) {
     report_connections(server, out);
     report_refusals(server, out);
     report_cluster(server, out);
+    report_sources(server, out);
     counter(out, "commits_total", atomic_load(&metrics->commits), "Transactions committed.");
     histogram(out, "query_parse_seconds", &metrics->parse, "Time to parse a request's programs.");
     histogram(out, "query_optimize_seconds", &metrics->optimize, "Time to plan a request.");

@@ -43,6 +43,7 @@ struct Server {
     Db *db;
     Access *access;
     Packs *packs;
+    struct Sources *sources;           /* source/sources.h */
     Cluster *cluster;                  /* NULL if the server runs alone. */
     const struct Forwarder *forwarder; /* Set together with `cluster`. See server/job.h. */
     Pool *pool; /* Runs work that would block the loop, such as parsing large frames. */

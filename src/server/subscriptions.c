@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "lang/index.h"
 #include "server/connection.h"
+#include "source/sources.h"
 
 static void make_ready(ClientSubscription *subscription) {
     list_append(&subscription->connection->subscriptions.ready, &subscription->link);
@@ -83,6 +85,18 @@ Status client_subscription_new(Connection *connection, Bytes name, size_t member
         .progress = {.deltas = deltas},
         .event = {.run = woken}};
     *out = subscription;
+    return ENTAIL_OK;
+}
+
+Status client_subscription_note_reads(ClientSubscription *subscription, const Statement *const *queries,
+                                      size_t count) {
+    Arena *arena = &subscription->arena;
+    for (size_t i = 0; subscription->reports_lag && i < count; i++)
+        EACH_LITERAL(literal, queries[i]) {
+            if (!literal_reads_relation(literal)) continue;
+            const char *name = arena_text(arena, bytes_of(literal->atom.relation));
+            TRY_ALLOC(name && ARENA_PUSH(arena, subscription->reads, name));
+        }
     return ENTAIL_OK;
 }
 
@@ -207,6 +221,16 @@ static void begin_delta(ClientSubscription *subscription, const Push *push, Buff
         reset(subscription, out, "A row of the delta is too large to send: a message holds at most 16 MiB");
 }
 
+static bool has_stale_source(ClientSubscription *subscription) {
+    Sources *sources = subscription->connection->server->sources;
+    uint64_t version = sources_staleness_version(sources);
+    if (version != subscription->sources_version)
+        subscription->has_stale_source =
+            sources_are_stale(sources, subscription->source.graph, &subscription->reads);
+    subscription->sources_version = version;
+    return subscription->has_stale_source;
+}
+
 /* A reader who never finds the mailbox empty still learns that the rows are stale. But it hears that they
  * have caught up only behind the last delta. */
 static void report_lag(ClientSubscription *subscription, const Push *push, Buffer *out) {
@@ -214,7 +238,8 @@ static void report_lag(ClientSubscription *subscription, const Push *push, Buffe
     Staleness *staleness = &subscription->staleness;
     if (push->kind != PUSH_NONE && (push->kind != PUSH_DELTA || staleness->is_stale)) return;
     int64_t now_us = server_now_us(server);
-    int64_t since_us = server->subscriptions.node_is_stale ? now_us - STALE_AFTER_US : push->behind_since_us;
+    bool input_is_stale = server->subscriptions.node_is_stale || has_stale_source(subscription);
+    int64_t since_us = input_is_stale ? now_us - STALE_AFTER_US : push->behind_since_us;
     if (staleness_update(staleness, since_us, now_us))
         push_write_staleness(out, &subscription->source, staleness->is_stale);
     if (staleness_due_us(staleness) != INT64_MAX)
@@ -229,7 +254,11 @@ void subscriptions_tick(Server *server) {
         if (due_us <= now_us || due_us == INT64_MAX) list_remove(&subscription->among_timed);
     }
     bool is_stale = server->cluster != NULL && cluster_doubt_us(server->cluster) >= STALE_AFTER_US;
-    if (is_stale == server->subscriptions.node_is_stale) return;
+    uint64_t sources_version = sources_staleness_version(server->sources);
+    if (is_stale == server->subscriptions.node_is_stale &&
+        sources_version == server->subscriptions.sources_version)
+        return;
+    server->subscriptions.sources_version = sources_version;
     server->subscriptions.node_is_stale = is_stale;
     EACH_CONNECTION(connection, server) {
         MAP_EACH(subscription, &connection->subscriptions.by_name, ClientSubscription)

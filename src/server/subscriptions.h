@@ -31,9 +31,12 @@ typedef struct ClientSubscription {
     Event event;
     Timeout window;
 
-    bool reports_lag; /* The client has asked, and the next two are in use. */
+    bool reports_lag; /* The client has asked, and the rest is in use. */
     Staleness staleness;
     ListLink among_timed;
+    Names reads; /* The relations that its queries name. */
+    bool has_stale_source;
+    uint64_t sources_version; /* At which that was found. */
 } ClientSubscription;
 
 typedef struct {
@@ -49,6 +52,7 @@ typedef struct {
     List denied;        /* Those whose connection may not read its graph at present. */
     List timed;         /* Those whose staleness may change with time alone. */
     bool node_is_stale; /* It is not known to have had all of its cluster's commits a second ago. */
+    uint64_t sources_version;
 } SubscriptionQueues;
 
 void subscriptions_open(Server *server);
@@ -69,7 +73,8 @@ void subscriptions_retry_denied(Server *server);
 /* Checks the name and the connection's limit. */
 MUST_USE Status client_subscription_new(Connection *connection, Bytes name, size_t member_count,
                                         ClientSubscription **out, Error *err);
-
+MUST_USE Status client_subscription_note_reads(ClientSubscription *subscription,
+                                               const Statement *const *queries, size_t count);
 MUST_USE Status client_subscription_register(ClientSubscription *subscription);
 /* Its reply has been sent, so pushes may follow. */
 void client_subscription_announced(ClientSubscription *subscription);

@@ -1,6 +1,7 @@
 #include "txn/transaction.h"
 
 #include "catalog/dependencies.h"
+#include "txn/mirror.h"
 #include "txn/tombstones.h"
 #include "txn/writes.h"
 
@@ -117,6 +118,7 @@ Status transaction_notice(Transaction *transaction, ChangeKind kind, const char 
 Status transaction_open(Transaction *transaction, const Relation *relation, StoredRelation *stored,
                         Error *err) {
     rows_free(&transaction->lone_insert);
+    TRY(mirror_check_rows(transaction, relation, err));
     TRY(stored_open(stored, transaction->working, relation, err));
     if (stored->rows.revision != REVISION_PENDING) {
         TouchedTable table = {.name = arena_text(transaction->arena, bytes_of(relation->name)),
@@ -206,6 +208,7 @@ static Status check_relations(Transaction *transaction, Error *err) {
 
 Status transaction_finish(Transaction *transaction, Error *err) {
     if (transaction->checks.count > 0) {
+        TRY(mirror_check_definitions(transaction, err));
         TRY(check_relations(transaction, err));
         if (transaction->dropped.count > 0) TRY(check_named_columns(transaction, err));
         TRY(lint_transaction(transaction, err));

@@ -46,6 +46,7 @@ typedef struct {
     Findings *findings;     /* Gets the warnings. Its arena holds all that the transaction hands out. */
     const Overlay *session; /* Its schemas check inserts too. It may be NULL. */
     bool composed;          /* Entail wrote the statements, so no name is misspelt. */
+    bool is_source;         /* It may change mirrored relations (txn/mirror.h). */
     /* If not 0, a body that takes more steps gives STATUS_OVER_BUDGET, provided that it could be solved on a
      * snapshot. The caller may do that, and begin again. Those solutions serve if nothing that the body reads
      * has changed since. */

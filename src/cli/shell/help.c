@@ -50,6 +50,11 @@ const HelpLine HELP_LINES[] = {
     {"relations", ".index create <name> on <relation>(<column>)", "make one"},
     {"relations", ".index stats|rebuild|drop <name>", "look after one"},
 
+    {"sources", ".source list", "list the databases that the graph follows"},
+    {"sources", ".source create <name> postgres <url> tables <table>, ...", "follow those tables"},
+    {"sources", ".source alter <name> url|tables|copy ...", "change one, or copy again"},
+    {"sources", ".source drop <name>", "stop following"},
+
     {"rules", ".rule list", "list the rules"},
     {"rules", ".rule def <relation>", "show its clauses"},
     {"rules", ".rule remove <relation> <position>", "remove one clause"},

@@ -7,6 +7,7 @@
 #include "base/machine.h"
 #include "server/allocator.h"
 #include "server/connection.h"
+#include "source/sources.h"
 
 enum {
     TICK_MS = 100,
@@ -76,6 +77,7 @@ void instance_stop(Instance *instance) {
     ASSERT(server->stopping_since_us == 0);
     server->stopping_since_us = server_now_us(server);
     if (!server->is_private) listener_close(&instance->http.listener);
+    sources_stop(server->sources);
     notifier_flush(server);
     EACH_CONNECTION(connection, server) connection_close(connection, NOTICE_SERVER_SHUTDOWN);
     uv_timer_start(&instance->tick, poll_shutdown, 0, STOPPING_TICK_MS);
@@ -167,6 +169,8 @@ Status instance_open(Instance *instance, Error *err) {
     TRY(open_data(instance, err));
     PacksOptions packs = {config->registry, config->registry_token, config_parse_options(config)};
     TRY(packs_open(&server->memory, &packs, &server->packs));
+    TRY(sources_open(server->db, (SourcesListener){logging_on_information, replica_ask_for_positions, server},
+                     &server->sources));
     TRY(reactor_open(&server->loop, &server->memory, &server->reactor));
     server->reactor->backlog.limit = buffer_limit(config) / 2;
     gauge_start(&server->gauge, server->db, &server->memory);
@@ -181,6 +185,7 @@ void instance_close(Instance *instance) {
     cluster_stop(server->cluster);
     pool_close(server->pool);
     packs_close(server->packs);
+    sources_close(server->sources);
     access_close(server->access);
     db_close(server->db);
     cluster_leave(server->cluster);

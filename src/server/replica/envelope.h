@@ -8,7 +8,7 @@
 #include "protocol/encode.h"
 
 /* A hint is its kind, a text and a number. */
-typedef enum { HINT_TICK = 1, HINT_KEY_USED = 2 } HintKind;
+typedef enum { HINT_TICK = 1, HINT_KEY_USED = 2, HINT_POSITIONS = 3 } HintKind;
 
 /* A client's request, on its way to the leader. */
 typedef struct {

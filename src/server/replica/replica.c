@@ -6,6 +6,7 @@
 #include "record/record.h"
 #include "server/connection.h"
 #include "server/replica/envelope.h"
+#include "source/sources.h"
 
 /* Leaves each node room for 2^36 connections below the next node's numbers. */
 enum { CONNECTION_NUMBER_BITS = 36, NODE_NUMBER_BITS = 26 };
@@ -88,6 +89,10 @@ static void send_hint(Server *server, HintKind kind, const char *subject, int64_
 
 static void want_tick(void *server, const char *graph) { send_hint(server, HINT_TICK, graph, 0); }
 
+void replica_ask_for_positions(void *server, const char *graph) {
+    send_hint(server, HINT_POSITIONS, graph, 0);
+}
+
 static void report_use(void *server, const char *identity, int64_t used_at_ms) {
     send_hint(server, HINT_KEY_USED, identity, used_at_ms);
 }
@@ -101,6 +106,7 @@ static void hinted(void *context, Bytes body) {
     int64_t number = (int64_t)read_number(&reader);
     if (reader.failed) return;
     if (kind == HINT_TICK) db_tick(server->db, subject);
+    if (kind == HINT_POSITIONS) sources_hurry(server->sources, subject);
     if (kind == HINT_KEY_USED) access_note_use(server->access, subject, number);
 }
 

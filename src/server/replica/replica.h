@@ -26,6 +26,8 @@ static inline Replica *replica_of(const Server *server) {
 MUST_USE Status replica_join(Replica *replica, DbOptions *db, AccessOptions *access, Error *err);
 /* Closes the connections of a node that has lost touch with its cluster. */
 void replica_tick(Replica *replica);
+/* For SourcesListener.ask_leader, on any thread. */
+void replica_ask_for_positions(void *server, const char *graph);
 /* Writes the `data` of /replication/status. */
 void replica_write_status(Server *server, Buffer *out);
 
