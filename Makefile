@@ -106,9 +106,8 @@ cluster-test: entail $(VENV) $(NATS_SERVER) ## Run only the cluster's tests
 e2e-cluster: entail $(VENV) $(NATS_SERVER) ## Inject faults into a cluster under load, and check the history (FAULTS, CLUSTER_ARGS)
 	ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests .venv/bin/python -m cluster_faults --faults $(FAULTS) $(CLUSTER_ARGS)
 
-postgres-demo: entail ## Start a PostgreSQL, and show an UPDATE withdrawing a permission from a subscriber
-	@scripts/install-packages postgres
-	@ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests exec $(PYTHON) scripts/postgres_demo.py $(DEMO_ARGS)
+postgres-demo: test-packages entail $(VENV) ## Start a PostgreSQL, and show an UPDATE withdrawing a permission from a subscriber
+	@ENTAIL_BINARY=$(abspath $(OUT))/entail PYTHONPATH=tests exec .venv/bin/python scripts/postgres_demo.py $(DEMO_ARGS)
 
 postgres-test: test-packages entail $(VENV) $(NATS_SERVER) ## Run only the tests of sources
 	$(PYTEST) tests/e2e/postgres
@@ -262,10 +261,10 @@ everything: test-packages configure
 	@$(NINJA)
 
 test-packages:
-	@scripts/install-packages build test postgres
+	@scripts/install-packages build test
 
 lint-packages:
-	@scripts/install-packages build test postgres lint
+	@scripts/install-packages build test lint
 
 $(VENV): requirements-dev.txt | test-packages
 	$(PYTHON) -m venv .venv

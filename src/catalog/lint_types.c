@@ -286,6 +286,37 @@ static Status lint_values(const Lint *lint, bool joins, const Statement *schema)
 Status lint_missing_values(const Lint *lint) { return lint_values(lint, true, NULL); }
 Status lint_head_fits(const Lint *lint, const Statement *schema) { return lint_values(lint, false, schema); }
 
+static bool is_float_column(const Typing *typing, const Term *term) {
+    const Statement *statement = typing->statement;
+    for (uint32_t i = 0; term->kind == TERM_VARIABLE && i < statement->body_count; i++) {
+        const Literal *literal = &statement->body[i];
+        for (uint32_t j = 0;
+             typing->atoms[i] != NULL && literal->kind == LITERAL_ATOM && j < literal->atom.term_count; j++)
+            if (literal_binds_column(literal, j) && literal->atom.terms[j].variable == term->variable &&
+                (typing->atoms[i][j] & TYPES_NUMERIC) == TYPES_FLOAT)
+                return true;
+    }
+    return false;
+}
+
+/* A source stores a time with microseconds as a float, for which these functions would give only nulls. */
+static Status lint_float_times(const Typing *typing, const Term *term) {
+    for (uint32_t i = 0; term != NULL && i < term->operand_count; i++) {
+        const Term *operand = &term->operands[i];
+        TRY(lint_float_times(typing, operand));
+        if (term->kind == TERM_CALL && term->function >= FUNCTION_TIME_DIFF &&
+            term->function <= FUNCTION_FORMAT_TIME &&
+            (function_takes(term->function, i) & TYPES_NUMERIC) == TYPES_INT &&
+            is_float_column(typing, operand)) {
+            const char *name = typing->statement->variables[operand->variable];
+            return lint_fault(typing->lint, operand->place,
+                              "%s takes whole milliseconds, and %.64s is a float. Write floor(%.64s)",
+                              function_name(term->function), name, name);
+        }
+    }
+    return ENTAIL_OK;
+}
+
 static Status lint_outcomes(Typing *typing, const Lint *lint, const Statement *statement) {
     TRY(type_atoms(typing, lint, statement));
     TRY(lint_joins(typing));
@@ -293,8 +324,12 @@ static Status lint_outcomes(Typing *typing, const Lint *lint, const Statement *s
     for (uint32_t i = 0; i < statement->body_count; i++) {
         const Literal *literal = &statement->body[i];
         TRY(lint_arguments(typing, i));
+        TRY(lint_float_times(typing, literal->left));
+        TRY(lint_float_times(typing, literal->right));
         if (literal->left != NULL && literal->binds == BINDS_NEITHER) TRY(lint_test(typing, literal));
     }
+    EACH(term, statement->head.terms, statement->head.term_count, const Term)
+        TRY(lint_float_times(typing, term));
     return ENTAIL_OK;
 }
 

@@ -53,6 +53,10 @@ static Status take_catalog_row(Arena *arena, const Json *row, Inventory *out) {
     Bytes lines;
     relation.is_rule = json_read_string(json_at(row, WARMTH), &lines);
     if (json_read_string(json_at(row, SETTINGS), &lines)) TRY(add_lines(arena, lines, &relation.settings));
+    relation.has_source =
+        relation.settings.count > 0 &&
+        bytes_start_with(bytes_of(relation.settings.items[relation.settings.count - 1]), ".source");
+    relation.settings.count -= relation.has_source;
     if (json_read_string(json_at(row, CLAUSES), &lines)) TRY(add_lines(arena, lines, &relation.clauses));
     if (json_read_string(json_at(row, COLUMNS), &lines)) {
         Names columns = {0};

@@ -9,9 +9,10 @@ typedef struct {
     size_t arity;        /* 0 if it is not known. */
     const char *columns; /* As in a schema, or NULL. */
     uint64_t facts;
-    Names clauses;  /* With no + in front. */
-    bool is_rule;   /* Also if its clauses were cleared. */
-    Names settings; /* The commands that declare its key, expiry and indexes. */
+    Names clauses;   /* With no + in front. */
+    bool is_rule;    /* Also if its clauses were cleared. */
+    Names settings;  /* The commands that declare its key, expiry and indexes. */
+    bool has_source; /* Only that may change it. */
 } RelationInfo;
 
 typedef struct {

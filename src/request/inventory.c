@@ -3,6 +3,7 @@
 
 #include "relation/describe.h"
 #include "request/run.h"
+#include "txn/mirror.h"
 
 enum { NAME, ARITY, COLUMNS, FACTS, CLAUSES, READS, WARMTH, WARM_ROWS, WARM_BYTES, SETTINGS, WIDTH };
 
@@ -93,6 +94,11 @@ static void write_settings(const Relation *relation, Buffer *text) {
         start_line(text);
         write_index(relation, relation->settings.items[i], text);
     }
+    const char *source = relation_source(relation);
+    if (source == NULL) return;
+    start_line(text);
+    buffer_text(text, ".source");
+    if (!name_is_hidden(source)) buffer_printf(text, " %s", source);
 }
 
 static Status put(Run *run, Datum datum, Value *cell) {

@@ -24,7 +24,7 @@ _SQLSTATE = ord("C")
 def postgres_program(name: str) -> Path:
     """Of the newest version that Debian's packages have installed."""
     found = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), key=lambda path: int(path.parts[-3]))
-    assert found, f"{name} is missing. Run scripts/install-packages postgres"
+    assert found, f"{name} is missing. Run scripts/install-packages test"
     return found[-1]
 
 

@@ -42,6 +42,13 @@ const SESSION_LOST =
 /** The key in `listeners` of the one that gets all frames that belong to no request and no subscription. */
 export const NOTIFICATIONS = "";
 
+/** They stay when the request is written again for wider relations. */
+function withFields(request: Request, fields: object): Request {
+  const { widened } = request;
+  const frame = { ...request.frame, ...fields };
+  return { ...request, frame, widened: widened && ((wider) => withFields(widened(wider), fields)) };
+}
+
 export class Connection implements CallHost, LinkOwner {
   readonly listeners = new Map<string, Listener>();
   /** The reply to the latest login. */
@@ -91,8 +98,10 @@ export class Connection implements CallHost, LinkOwner {
     return `${prefix}${++this.serial}`;
   }
 
-  async request<F extends Frame>(request: Request, { timeoutMs, signal, timings }: RequestOptions = {}): Promise<F> {
-    if (timings) request = { ...request, frame: { ...request.frame, timings } };
+  async request<F extends Frame>(request: Request, options: RequestOptions = {}): Promise<F> {
+    const { timeoutMs, signal, timings, waitFor } = options;
+    if (timings) request = withFields(request, { timings });
+    if (waitFor) request = withFields(request, { wait_for: waitFor });
     const call = new Call(request, this, timerMs(timeoutMs ?? this.settings.timeoutMs, "timeoutMs"), signal);
     this.enqueue(call);
     try {

@@ -46,6 +46,8 @@ export interface RequestOptions {
   readonly signal?: AbortSignal;
   /** Asks for a result's `timings` in full, whatever the server's setting. */
   readonly timings?: boolean;
+  /** By source, the position in Postgres's log that it must reach before the request runs. */
+  readonly waitFor?: Readonly<Record<string, string>>;
 }
 
 export interface Settings {

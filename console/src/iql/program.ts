@@ -62,7 +62,7 @@ export function checkStored(changes: string): void {
 }
 
 const DESTRUCTIVE_COMMANDS = [
-  /^\.(kg|rel|relation|user|index|idx) drop /i,
+  /^\.(kg|rel|relation|user|index|idx|source) drop /i,
   /^\.rel(ation)? alter \S+ drop /i,
   /^\.rule (drop|remove|clear) /i,
   /^\.(clear|apikey (revoke|expire)|kg acl revoke|ontology remove) /i,
@@ -90,6 +90,7 @@ export function isDestructive(statement: Statement): boolean {
 /** Such a program may hold a password, even with its command misspelt, and so is never stored. */
 export const mayHoldSecret = (program: string): boolean =>
   /^\s*\.\w+\s+(create|password)\s+\S+\s+\S/im.test(program.replace(/^\s*\.(kg|index|idx)\s.*/gim, "")) ||
+  /\.source\s+alter\s+\S+\s+url\s|postgres(ql)?:\/\//i.test(program) ||
   /\.users?\s+(?!role\s)\S+\s+\S+\s+\S/i.test(program);
 
 /** The query that a program is answered with. A command after it may answer in its place, so then there is none. */

@@ -30,7 +30,7 @@ typedef struct {
     /* The rest is for a graph. */
     uint32_t arity;
     uint64_t rows;
-    bool is_rule, has_tombstones;
+    bool is_rule, has_tombstones, has_source;
     const char *pack; /* One that lists it as a relation of its own, or NULL. */
 } Defined;
 

@@ -79,7 +79,8 @@ static void drop_relation(Plan *plan, const Defined *stored) {
 
 /* For a relation that has a schema in the graph and none in the files. */
 static void plan_undeclared(Plan *plan, const Defined *stored, const Map *reads) {
-    if (plan->options->keeps_others || stored->pack != NULL || has_packs_clause(stored)) return;
+    if (plan->options->keeps_others || stored->pack != NULL || stored->has_source || has_packs_clause(stored))
+        return;
     if (definitions_find(plan->files, stored->name) == NULL && map_get(reads, bytes_of(stored->name)) == NULL)
         drop_relation(plan, stored);
     else

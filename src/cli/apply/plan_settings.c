@@ -35,7 +35,7 @@ static bool plan_setting(Plan *plan, const Versions *match, const char *command,
                          const Declared *stored) {
     const char *name = match->stored->name, *pack = match->stored->pack;
     const Statement *new = wanted->statement, *old = stored->statement;
-    if (new == NULL && (pack != NULL || !files_decide(plan, name))) return false;
+    if (new == NULL && (pack != NULL || match->stored->has_source || !files_decide(plan, name))) return false;
     bool stays = has_same_columns(plan, match, new, old);
     bool is_same = stays && (new == NULL || (new->has_keep == old->has_keep &&new->keep_ms == old->keep_ms));
     if (is_same && (new == NULL || !match->moves)) return false;

@@ -135,6 +135,7 @@ static Status read_graph(Reader *reader) {
         relation->arity = (uint32_t)info->arity;
         relation->rows = info->facts;
         relation->is_rule = info->is_rule;
+        relation->has_source = info->has_source;
         TRY(read_tombstones(reader, relation));
     }
     return read_packs(reader);

@@ -5,6 +5,7 @@ import json
 import pytest
 from following import TICKETS
 
+from entaildb import blocking, errors
 from kit import Agent
 from kit.postgres import Sql, source_of
 
@@ -79,8 +80,8 @@ VALUES = [
     ("bool", "false", "bool", "false"),
     ("float8", "0.1::float8 + 0.2", "float", "0.30000000000000004"),
     ("float4", "1.5e-7", "float", "1.5e-7"),
-    ("numeric", "12345678901234567890123456789012.345600", "decimal", '"12345678901234567890123456789012.345600"'),
-    ("price", "-1.5", "decimal", '"-1.50"'),
+    ("numeric", "12345678901234567890123456789012.345600", "decimal", "12345678901234567890123456789012.345600"),
+    ("price", "-1.5", "decimal", "-1.50"),
     ("timestamptz", "'2024-02-29 13:30:15.123456+01'", "float", "1709209815123.456"),
     ("timestamp", "'1969-12-31 23:59:59.999999'", "float", "-0.001"),
     ("timestamp", "'9999-12-31'", "float", "253402214400000.0"),
@@ -130,6 +131,7 @@ def test_the_copy_and_the_stream_carry_each_type_whole(app):
     for n, (kind, _, _, expected) in enumerate(VALUES):
         value = json.loads(expected)
         assert app.rows(f"?t{{id: I, c{n}: V}}") == [[1, value], [2, value], [3, None], [4, None]], kind
+        assert "decimal" not in kind or f"[2,{expected}]" in app.client.texts[-1]
 
 
 def test_times_keep_their_microseconds_and_compare_with_the_clock(app):
@@ -139,7 +141,8 @@ def test_times_keep_their_microseconds_and_compare_with_the_clock(app):
     assert app.rows("?(count<At>) <- t(At, _), At < time_now()") == [[2]]
     assert app.rows("?(count<At>) <- t(At, F), At > time_now(), F < -1e308") == [[1]]
     assert app.rows("?(T) <- t(At, 0), T = format_time(floor(At))") == [["2024-01-01T00:00:00.000Z"]]
-    app.client.fails("?t(At, _), T = format_time(At)")
+    for query in ("?t(At, _), T = format_time(At)", "?t(At, _), time_before(At, time_now())"):
+        assert "Write floor(At)" in app.client.fails(query)["message"]
 
 
 @pytest.mark.parametrize(
@@ -168,7 +171,18 @@ def test_a_source_that_stopped_goes_on_once_the_value_is_mended(app):
     app.sql.run("INSERT INTO t VALUES (1, 'NaN')")
     app.await_source("failed")
     app.sql.run("UPDATE t SET v = 1.50")
-    assert app.rows("?t(I, V)") == [[1, "1.50"]]
+    assert app.rows("?t(I, V)") == [[1, 1.5]]
+
+
+def test_the_python_client_reads_its_own_writes(app):
+    app.follow()
+    with blocking.Client(app.server.url, api_key=app.server.api_key) as client:
+        graph = client.graph()
+        for ask in (graph.execute, graph.query, lambda query, **options: graph.read({"q": query}, **options).results["q"]):
+            value = int(app.sql.run("UPDATE t SET v = v + 1 WHERE id = 1 RETURNING v"))
+            assert ask("?t(1, V)", wait_for={"app": app.sql.position()}).rows == [(1, value)]
+            with pytest.raises(errors.QueryError, match="no source"):
+                ask("?t(1, V)", wait_for={"other": "0/1"})
 
 
 def test_a_request_waits_for_a_position(app):

@@ -23,7 +23,7 @@ def test_tables_become_keyed_typed_relations(app):
     assert said[0] == "Source 'app' created. It follows Postgres."
     assert "max_slot_wal_keep_size" in said[1]
     catalog = {row[0]: (row[2], row[-1]) for row in app.client.rows(".catalog")}
-    assert catalog["orderItem"] == ("unitPrice: decimal?\n_2nd: bool\nid: int", ".key orderItem(id)")
+    assert catalog["orderItem"] == ("unitPrice: decimal?\n_2nd: bool\nid: int", ".key orderItem(id)\n.source app")
     assert set(catalog) == {"orderItem", "person", "source_status"}
     app.sql.run("""INSERT INTO people VALUES (2, 'Bo', 's'); INSERT INTO shop."OrderItem" VALUES (NULL, true, 5)""")
     assert app.rows("?person{full_name: N}") == [["Ann"], ["Bo"]]
@@ -119,6 +119,14 @@ def test_only_its_source_changes_a_relation_until_that_is_dropped(app):
     assert "has rows of its own" in app.refusal("tables t")
     app.follow("t replace", setup=None)
     app.assert_same()
+
+
+def test_applying_files_leaves_the_relations_of_a_source(app, tmp_path):
+    app.follow("t, u", f"{TICKETS}; CREATE TABLE u (id int PRIMARY KEY)")
+    (tmp_path / "rules.iql").write_text("+big(I) <- t{id: I, v: V}, V > 15\n")
+    subprocess.run([BINARY, "apply", "--url", app.server.url, tmp_path / "rules.iql"], env={"ENTAIL_API_KEY": app.server.api_key}, check=True)
+    assert app.rows("?big(I)") == [[2]]
+    assert app.rows("?u(I)") == []
 
 
 def test_dropping_a_graph_drops_its_slots(app):

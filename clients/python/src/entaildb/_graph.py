@@ -96,14 +96,19 @@ class Graph:
         expect_relations: Iterable[type[Relation] | str] = (),
         expect_epoch: str | None = None,
         timings: bool = False,
+        wait_for: Mapping[str, str] | None = None,
     ) -> Result[Row]:
-        """Runs raw IQL. `params` has a value for each `$name`. `timings` asks for the result's in full."""
+        """Runs raw IQL. `params` has a value for each `$name`. `timings` asks for the result's in full.
+
+        `wait_for` gives sources the positions in Postgres's log that they must reach first.
+        """
 
         def write(writer: Writer) -> str:
             writer.given(program, params or {})
             return program
 
         fields = _expectation(expect_revision, expect_relations, expect_epoch) | _timings_field(timings)
+        fields |= _wait_field(wait_for)
         return raw_result_of(await self._run(write, self._connection.deadline(timeout), fields))
 
     async def load(self, path: str | os.PathLike[str], *, timeout: Duration | None = None) -> Result[Row]:
@@ -111,9 +116,9 @@ class Graph:
         return await self.execute(await asyncio.to_thread(read_text, Path(path)), timeout=timeout)
 
     async def query(
-        self, query: QueryLike[T], *, timeout: Duration | None = None, timings: bool = False
+        self, query: QueryLike[T], *, timeout: Duration | None = None, timings: bool = False, wait_for: Mapping[str, str] | None = None
     ) -> Result[T]:
-        planned, fields = plan(query), _timings_field(timings)
+        planned, fields = plan(query), _timings_field(timings) | _wait_field(wait_for)
         deadline = self._connection.deadline(timeout)
         reply = await self._run(planned.write, deadline, fields)
         planned.check_columns(reply["columns"])
@@ -142,14 +147,14 @@ class Graph:
         return result_of(with_total(reply, page, total), page, planned.names)
 
     async def read(
-        self, queries: Mapping[str, QueryLike[Any]], *, timeout: Duration | None = None
+        self, queries: Mapping[str, QueryLike[Any]], *, timeout: Duration | None = None, wait_for: Mapping[str, str] | None = None
     ) -> Snapshot:
         """Answers several queries at one revision."""
         counts = {name + COUNT_SUFFIX: count for name, query in queries.items() if (count := counting(query))}
         plans, draft = _plan_each({**queries, **counts})
         deadline = self._connection.deadline(timeout)
         reply = await self._fit.request(
-            draft, deadline, lambda frame: self._connection.request(frame, deadline, writes=False)
+            draft, deadline, lambda frame: self._connection.request(frame | _wait_field(wait_for), deadline, writes=False)
         )
         answers = {answer.get("name"): answer for answer in reply.get("results", ())}
         if list(answers) != list(plans) or "revision" not in reply:
@@ -456,6 +461,10 @@ def _names(relations: Iterable[type[Relation] | str]) -> list[str]:
 
 def _timings_field(is_wanted: bool) -> Frame:
     return {"timings": True} if is_wanted else {}
+
+
+def _wait_field(positions: Mapping[str, str] | None) -> Frame:
+    return {"wait_for": dict(positions)} if positions else {}
 
 
 def _expectation(revision: int | None, relations: Iterable[type[Relation] | str], epoch: str | None) -> Frame:

@@ -7,6 +7,7 @@ import { Chart } from "../../ui/chart.js";
 import { Loading, Notice, Page } from "../../ui/controls.js";
 import { bytes, duration, number, rounded } from "../../ui/format.js";
 import { Problem } from "../../ui/problem.js";
+import { Sources } from "./sources.js";
 
 const EVERY_MS = 1000;
 const [SHORTEST_SPAN_MS, LONGEST_SPAN_MS] = [10_000, 300_000];
@@ -94,6 +95,7 @@ export function Server(): JSX.Element {
               </div>
             ))}
           </dl>
+          <Sources at={times.at(-1)} />
           <div class="charts" role="group" aria-label="Charts" tabIndex={0}>
             {CHARTS.map(({ title, format, series }) => (
               <Chart
