@@ -91,7 +91,7 @@ typescript-test: test-packages entail typescript $(NATS_SERVER) ## Run the TypeS
 
 console: $(CONSOLE_BUNDLE) ## Bundle the web console into console/dist
 
-console-test: test-packages entail typescript ## Run the console's tests in Chromium
+console-test: test-packages entail typescript $(VENV) ## Run the console's tests in Chromium
 	ENTAIL_BINARY=$(abspath $(OUT))/entail node --test --test-reporter=spec console/test/*.test.js
 
 e2e-reactive: entail $(VENV) ## Run the tests in which agents follow deltas

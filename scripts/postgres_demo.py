@@ -1,4 +1,4 @@
-"""Starts PostgreSQL and Entail on loopback, shows an UPDATE reaching a subscriber, and serves until Ctrl-C."""
+"""Starts PostgreSQL and Entail on loopback, shows an UPDATE reach a subscriber, and serves until Ctrl-C."""
 
 import argparse
 import contextlib

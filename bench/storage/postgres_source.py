@@ -1,4 +1,4 @@
-"""A source of Postgres: its first copy, a backlog, the time from a commit to its delta, and a large transaction."""
+"""A source of Postgres: its first copy, a backlog, the time to a delta, and large transactions."""
 
 import argparse
 import subprocess
@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from measures import cpu_secs, fresh_server, judge, summary
+from measures import cpu_secs, fresh_server, judge, resident_bytes, summary
 
 from kit import BINARY, Client, Server, wait_until
 from kit.postgres import Postgres, Sql, lose_slots, postgres_program, source_of
@@ -23,6 +23,7 @@ FILL = """INSERT INTO tickets SELECT n, n % 5000, (ARRAY['new', 'open', 'done'])
 CREATE = ".source create app postgres $url tables tickets"
 STREAM_ROWS = 100_000
 LONG_SECS = 600
+SETTLE_SECS = 8  # The allocator gives back free pages within about five.
 
 
 @dataclass
@@ -92,20 +93,26 @@ def backlog(postgres: Postgres, options: argparse.Namespace) -> bool:
         sql.run(f"SELECT pg_copy_logical_replication_slot('{slot}', 'plain')")
         sql.run("SET synchronous_commit = off")
         sql.run(
-            f"DO $$ BEGIN FOR n IN 1..{options.transactions} LOOP UPDATE tickets SET owner = n % 5000, changed = "
-            f"clock_timestamp() WHERE id = n::bigint * 7919 % {STREAM_ROWS} + 1; COMMIT; END LOOP; END $$"
+            f"DO $$ BEGIN FOR n IN 1..{options.transactions} LOOP UPDATE tickets SET owner = n % 5000, "
+            f"changed = clock_timestamp() WHERE id = n::bigint * 7919 % {STREAM_ROWS} + 1; COMMIT; "
+            "END LOOP; END $$"
         )
         sql.run("CHECKPOINT")
         end = sql.position()
         reading = ("-d", sql.url, "-S", "plain", "--start", "-E", end, "-f", "/dev/null", "-F", 0)
-        plain = timed(lambda: run("pg_recvlogical", *reading, "-oproto_version=1", f"-opublication_names={slot}"))
+        plain = timed(
+            lambda: run("pg_recvlogical", *reading, "-oproto_version=1", f"-opublication_names={slot}")
+        )
         began = time.monotonic()  # With the server's start.
         bench.client = server.start().connect(notify="none")
         bench.catch_up(end)
         ours = time.monotonic() - began
         assert "copies its tables" not in server.log
         rate, plain_rate = options.transactions / ours, options.transactions / plain
-        print(f"A backlog of {options.transactions} transactions: pg_recvlogical reads {plain_rate:.0f} a second", end="")
+        print(
+            f"Of {options.transactions} transactions, pg_recvlogical reads {plain_rate:.0f} a second",
+            end="",
+        )
         print(f", and Entail applies {rate:.0f} with {cpu_secs(server):.2f} s of CPU")
     return judge(f"That is {plain / ours:.2f} of its rate, of at least 0.8", plain / ours >= 0.8)
 
@@ -121,7 +128,20 @@ def latency(postgres: Postgres, options: argparse.Namespace) -> bool:
             f"\\set id random(1, {STREAM_ROWS})\n"
             "UPDATE tickets SET state = 'reopened', changed = clock_timestamp() WHERE id = :id\n"
         )
-        load = ("-n", "-M", "prepared", "-c", 4, "-R", options.rate, "-T", options.secs, "-f", script, bench.sql.url)
+        load = (
+            "-n",
+            "-M",
+            "prepared",
+            "-c",
+            4,
+            "-R",
+            options.rate,
+            "-T",
+            options.secs,
+            "-f",
+            script,
+            bench.sql.url,
+        )
         writer = threading.Thread(target=run, args=("pgbench", *load))
         samples: list[float] = []
         cpu = cpu_secs(bench.server)
@@ -136,36 +156,42 @@ def latency(postgres: Postgres, options: argparse.Namespace) -> bool:
         assert len(samples) > 0.9 * options.rate * options.secs, f"only {len(samples)} rows came"
         p99, text = summary(samples)
         share = (cpu_secs(bench.server) - cpu) / options.secs
-        print(f"At {options.rate} transactions a second, from the UPDATE to its delta: {text}, on {share:.2f} cores")
+        print(f"At {options.rate} a second, from an UPDATE to its delta: {text}, on {share:.2f} cores")
     return judge("p99 under 10 ms", p99 < 10)
 
 
-def peak_bytes(server: Server) -> int:
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+def large_transaction(bench: Bench, what: str, statement: str) -> bool:
+    """What the rows take is the size at which the server settles afterwards."""
+    server, process = bench.server, Path(f"/proc/{bench.server.process.pid}")
+    other = server.connect("other", notify="none")
+    (process / "clear_refs").write_text("5")  # Resets the peak.
+    bench.sql.run(statement)
+    applying = threading.Thread(target=bench.catch_up, args=[bench.sql.position()])
+    began = time.monotonic()
+    waits: list[float] = []
+    applying.start()
+    while applying.is_alive():
+        waits.append(1000 * timed(lambda: other.execute(f"+beat({time.time_ns()})")))
+        time.sleep(0.005)
+    took = time.monotonic() - began
+    time.sleep(SETTLE_SECS)
+    peak = int((process / "status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
+    stored = resident_bytes(server)
+    assert server.log.count("copies its tables") == 1
+    print(
+        f"One {what} of {bench.count()} rows took {took:.1f} s. The server had at most {peak / 1e6:.0f} MB,"
+    )
+    print(f"and then {stored / 1e6:.0f} MB. Another graph's writes meanwhile: {summary(waits)[1]}")
+    return judge(f"{(peak - stored) / 1e6:.0f} MB beyond the rows, of at most 256", peak - stored <= 256e6)
 
 
 def large(postgres: Postgres, options: argparse.Namespace) -> bool:
-    """What the rows take is the graph's own count of its memory."""
     with prepared(postgres, 0) as bench:
-        server = bench.server
         bench.follow()
-        other = server.connect(notify="none")
-        other.execute(".kg create other")
-        bench.sql.run(FILL.format(rows=options.rows))
-        applying = threading.Thread(target=bench.catch_up, args=[bench.sql.position()])
-        began, waits = time.monotonic(), []
-        applying.start()
-        while applying.is_alive():
-            waits.append(1000 * timed(lambda: other.execute(f"+beat({len(waits)})")))
-            time.sleep(0.005)
-        took, peak = time.monotonic() - began, peak_bytes(server)
-        assert bench.count() == options.rows and server.log.count("copies its tables") == 1
-        other.execute(".compact")  # By its end, the writer has freed the commit's record.
-        stored = dict(other.rows(".metrics"))['entail_kg_memory_bytes{kg="default"}']
-        print(f"One transaction of {options.rows} rows took {took:.1f} s. They take {stored / 1e6:.0f} MB, and the")
-        print(f"server had at most {peak / 1e6:.0f} MB. Another graph's writes meanwhile: {summary(waits)[1]}")
-    return judge(f"{(peak - stored) / 1e6:.0f} MB beyond the rows, of at most 256", peak - stored <= 256e6)
+        bench.server.connect().execute(".kg create other")
+        inserted = large_transaction(bench, "INSERT", FILL.format(rows=options.rows))
+        assert bench.count() == options.rows
+        return large_transaction(bench, "UPDATE", "UPDATE tickets SET owner = owner + 1") and inserted
 
 
 def main() -> int:

@@ -111,6 +111,7 @@ components:
           expect_definitions: {type: boolean, description: Only the rows of expect_relations are in scope. With none named no rows are.}
           expect_epoch: {type: string}
           expect_columns: {$ref: '#/components/schemas/ExpectedColumns'}
+          wait_for: {$ref: '#/components/schemas/WaitFor'}
           chunk_proofs: {type: boolean, description: A reply in chunks has its proofs in them too.}
           report_lag: {type: boolean, description: The subscription tells when it is stale and when it has caught up.}
           timings: {type: boolean, description: The reply has its timing_breakdown in full.}
@@ -123,6 +124,7 @@ components:
           type: {const: read}
           id: {$ref: '#/components/schemas/Id'}
           expect_columns: {$ref: '#/components/schemas/ExpectedColumns'}
+          wait_for: {$ref: '#/components/schemas/WaitFor'}
           queries: {$ref: '#/components/schemas/Queries'}
           timeout_ms: {type: integer, minimum: 0, description: From the request's arrival. The server's query_timeout_ms
               applies if that is smaller.}
@@ -136,6 +138,7 @@ components:
           type: {const: subscribe}
           id: {$ref: '#/components/schemas/Id'}
           expect_columns: {$ref: '#/components/schemas/ExpectedColumns'}
+          wait_for: {$ref: '#/components/schemas/WaitFor'}
           subscription: {$ref: '#/components/schemas/SubscriptionName'}
           queries: {$ref: '#/components/schemas/Queries'}
           report_lag: {type: boolean, description: The subscription tells when it is stale and when it has caught up.}
@@ -407,6 +410,7 @@ components:
           expect_definitions: {type: boolean, description: Only the rows of expect_relations are in scope. With none named no rows are.}
           expect_epoch: {type: string}
           expect_columns: {$ref: '#/components/schemas/ExpectedColumns'}
+          wait_for: {$ref: '#/components/schemas/WaitFor'}
           timings: {type: boolean, description: The reply has its timing_breakdown in full.}
     load_abort:
       summary: Gives the load up.
@@ -673,6 +677,11 @@ components:
               credential_revoked, credential_expired, server_shutdown, out_of_touch]
           message: {type: string}
   schemas:
+    WaitFor:
+      description: By source, the position in Postgres's log that it must reach before the request runs.
+      type: [object, 'null']
+      maxProperties: 256
+      additionalProperties: {type: string, pattern: '^[0-9A-Fa-f]{1,8}/[0-9A-Fa-f]{1,8}$'}
     ExpectedColumns:
       description: For each relation, what the sender calls its columns. A name that the graph has in another position is a conflict.
       type: object

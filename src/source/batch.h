@@ -6,7 +6,7 @@
  * Threads     The source's, except between batch_start and batch_await. */
 #pragma once
 
-#include "source/schema.h"
+#include "source/worker.h"
 #include "store/row_buffer.h"
 
 /* The first word of a change. The row follows. */
@@ -23,6 +23,7 @@ typedef enum {
 
 typedef struct {
     SourceWrite write;
+    const Worker *worker;
     SchemaPlan *schema;
     const SourceDefinition *copied; /* For a copy, the definition that is stored with it. Otherwise NULL. */
     Lsn from, to;
@@ -31,21 +32,29 @@ typedef struct {
     bool adds;
     Snapshot *pin; /* Keeps the values from being collected before they are stored. */
     Buffer scratch;
+
+    /* Strings are interned several at a time, so that their cache misses overlap. Until then they lie here,
+     * one after another. */
+    Buffer texts;
+    struct {
+        size_t length;
+        Word *cell;
+    } waiting[INTERN_ALL_MAX];
+    size_t waiting_count;
 } Batch;
 
-/* It borrows the plan. Free it even after a failure. */
-MUST_USE Status batch_init(Batch *batch, Graph *graph, SchemaPlan *schema, const SourceDefinition *copied,
-                           const int *wake_fd);
+/* It borrows the attempt. Free it even after a failure. */
+MUST_USE Status batch_init(Batch *batch, Attempt *attempt, const SourceDefinition *copied);
 /* Waits for it if it has started. Accepts one that is zeroed. */
 void batch_free(Batch *batch);
 
 /* A new row of the nth table, all null, for the caller to fill. NULL when memory runs out. */
 Word *batch_add(Batch *batch, size_t table, RowOperation operation);
-/* A failure names the table and the column. */
+/* Fills the cell by the time the batch starts. A failure names the table and the column. */
 MUST_USE Status batch_convert(Batch *batch, const SourceTable *table, const SourceColumn *column, Bytes text,
                               Word *out, Error *err);
 
-void batch_start(Batch *batch, Lsn from, Lsn to);
+MUST_USE Status batch_start(Batch *batch, Lsn from, Lsn to);
 /* Waits for the commit, and leaves the batch empty. SOURCE_CHANGED if a change did not fit the stored rows.
  */
 MUST_USE Status batch_await(Batch *batch, Error *err);

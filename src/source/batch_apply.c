@@ -4,14 +4,14 @@
 #include "store/cursor.h"
 
 /* The size of the log record is estimated from one changed row in so many. */
-enum { SAMPLE_ROWS = 61, RECORD_SPARE_SHARE = 16, ROWS_BETWEEN_YIELDS = 256 };
+enum { SAMPLE_ROWS = 61, RECORD_SPARE_SHARE = 16, ROWS_BETWEEN_YIELDS = 256, PURGE_BYTES = 16 << 20 };
 
 typedef struct {
     Batch *batch;
     const SourceTable *table;
     StoredRelation stored;
     uint64_t changed;
-    size_t record_bytes;
+    size_t record_bytes, freed_bytes;
     Error *err;
 
     /* For changes. */
@@ -30,6 +30,13 @@ static void count_change(Applying *applying, const Word *row) {
     record_values(scratch, row, applying->stored.arity);
     applying->record_bytes += (scratch->length + 1) * SAMPLE_ROWS;
     if (applying->changed % ROWS_BETWEEN_YIELDS < SAMPLE_ROWS) pool_yield();
+}
+
+static void count_freed(Applying *applying, const Rows *piece) {
+    applying->freed_bytes += piece->count * piece->width * sizeof(Word);
+    if (applying->freed_bytes < PURGE_BYTES) return;
+    applying->freed_bytes = 0;
+    applying->batch->worker->listener->purge();
 }
 
 static Status change_row(Applying *applying, const Word *row, bool insert) {
@@ -67,6 +74,7 @@ static Status replace_row(Applying *applying, Word *row, bool is_update) {
 
 static Status take_changes(void *context, Rows *changes) {
     Applying *applying = context;
+    count_freed(applying, changes);
     for (size_t i = 0; i < changes->count; i++) {
         Word *row = rows_at(changes, i) + 1;
         switch ((RowOperation)row[-1]) {

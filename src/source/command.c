@@ -278,17 +278,16 @@ static Status list_source(const Call *call, const SourceReport *report) {
     const char *position = lsn != 0 ? arena_printf(arena, LSN_FORMAT, LSN_ARG(lsn)) : "";
     const char *detail = arena_text(arena, bytes_of(report->detail));
     TRY_ALLOC(position && detail);
-    const Datum row[COUNT_OF(LIST_COLUMNS)] = {
-        text_cell(source.name),
-        text_cell(SOURCE_STATE_NAMES[report->health.state]),
-        datum_bool(report->health.is_stale),
-        datum_int(report->health.lag_ms),
-        text_cell(position),
-        datum_int(report->retained_bytes),
-        text_cell(address),
-        text_cell(source.slot),
-        text_cell(source.tables),
-        text_cell(find_invalid_utf8(bytes_of(detail)) == NULL ? detail : "")};
+    const Datum row[COUNT_OF(LIST_COLUMNS)] = {text_cell(source.name),
+                                               text_cell(SOURCE_STATE_NAMES[report->health.state]),
+                                               datum_bool(report->health.is_stale),
+                                               datum_int(report->health.lag_ms),
+                                               text_cell(position),
+                                               datum_int(report->retained_bytes),
+                                               text_cell(address),
+                                               text_cell(source.slot),
+                                               text_cell(source.tables),
+                                               text_cell(detail)};
     for (size_t i = 0; i < COUNT_OF(row); i++) TRY_ALLOC(ARENA_PUSH(arena, call->command->cells, row[i]));
     return ENTAIL_OK;
 }

@@ -2,7 +2,6 @@
  * copy ends. */
 #include "base/scan.h"
 #include "source/batch.h"
-#include "source/worker.h"
 
 enum { ROWS_BETWEEN_REPORTS = 16384 };
 
@@ -42,7 +41,8 @@ static Status read_rows(Copying *copying, const SourceTable *table) {
     Attempt *attempt = copying->attempt;
     for (uint64_t count = 0;;) {
         CopyMessage message FREED_BY(copy_message_free);
-        TRY(postgres_receive(&attempt->replication, &message, copying->err));
+        Status status = postgres_receive(&attempt->replication, &message, copying->err);
+        if (status != ENTAIL_OK) return error_wrap(copying->err, status, "Copying %s", table->quoted);
         if (message.is_end) return ENTAIL_OK;
         if (message.data == NULL) {
             TRY(postgres_await(&attempt->replication));
@@ -108,7 +108,7 @@ static Status copy_and_commit(Copying *copying) {
         TRY(attempt_probe(attempt, &(TransactionIds){0}, &(ProbeResult){0}, copying->err));
     TRY(status);
     worker_report(attempt->worker, SOURCE_COPYING, "storing %" PRIu64 " rows", copying->batch.count);
-    batch_start(&copying->batch, attempt->position, position);
+    TRY(batch_start(&copying->batch, attempt->position, position));
     TRY(batch_await(&copying->batch, copying->err));
     attempt->position = position;
     attempt->worker->current_as_of_us = began_us;
@@ -121,7 +121,7 @@ Status copy_tables(Attempt *attempt, const char *lineage, Error *err) {
     copied.columns = attempt->schema.columns;
     copied.may_replace = false;
     Copying copying = {attempt, .err = err};
-    Status status = batch_init(&copying.batch, attempt->worker->graph, &attempt->schema, &copied, NULL);
+    Status status = batch_init(&copying.batch, attempt, &copied);
     if (status == ENTAIL_OK) status = copy_and_commit(&copying);
     batch_free(&copying.batch);
     return status;

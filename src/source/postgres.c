@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "lang/text.h"
 #include "net/ip.h"
 #include "pack/library.h"
 
@@ -39,10 +40,16 @@ Status postgres_await(Postgres *postgres) {
     return wait_limit_check(&postgres->limit);
 }
 
-/* libpq's messages have several lines. */
+/* The message may have several lines. Until the encoding is set, it is in the server's own. */
+static Status fail_with_message(Error *err, Status status, const char *message) {
+    error_set(err, status, "Postgres: %.*s", (int)strcspn(message, "\n"), message);
+    for (const char *bad; (bad = find_invalid_utf8(bytes_of(err->message))) != NULL;)
+        err->message[bad - err->message] = '?';
+    return status;
+}
+
 static Status fail_with_connection(const Postgres *postgres, Error *err) {
-    const char *message = pq.errorMessage(postgres->connection);
-    return error_set(err, ENTAIL_IO, "Postgres: %.*s", (int)strcspn(message, "\n"), message);
+    return fail_with_message(err, ENTAIL_IO, pq.errorMessage(postgres->connection));
 }
 
 static const char *option_value(const PQconninfoOption *options, const char *keyword) {
@@ -152,7 +159,7 @@ static Status fail_with_result(Postgres *postgres, Error *err) {
     (void)snprintf(postgres->sqlstate, sizeof postgres->sqlstate, "%s", state);
     /* The classes of bad data, and of missing objects and rights. */
     bool needs_user = strncmp(state, "22", 2) == 0 || strncmp(state, "42", 2) == 0;
-    return error_set(err, needs_user ? ENTAIL_VALIDATION : ENTAIL_IO, "Postgres: %s", message);
+    return fail_with_message(err, needs_user ? ENTAIL_VALIDATION : ENTAIL_IO, message);
 }
 
 static Status await_result(Postgres *postgres, Error *err) {

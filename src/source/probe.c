@@ -67,7 +67,8 @@ Status probe_prepare(Postgres *postgres, Memory *memory, const SourceDefinition 
     TRY(buffer_status(&parts));
     return postgres_run(
         postgres, err,
-        "PREPARE probe AS SELECT hashtextextended(concat_ws(';', %.*s), 0), pg_current_snapshot(), "
+        "SET enable_seqscan = off; PREPARE probe AS SELECT hashtextextended(concat_ws(';', %.*s), 0), "
+        "pg_current_snapshot(), "
         "pg_current_wal_flush_lsn(), ((date_part('epoch', clock_timestamp()) - 946684800) * "
         "1e6)::int8, (SELECT pg_current_wal_lsn() - restart_lsn FROM pg_get_replication_slots() "
         "WHERE slot_name = '%s'), " MAY_BE_SYNCHRONOUS_SQL,

@@ -26,7 +26,7 @@ SourceEntry *registry_find(const Sources *sources, const char *graph, const char
 }
 
 static Status add_entry(Sources *sources, Graph *graph, Bytes name) {
-    Worker worker = {graph, .inform = sources->listener.inform};
+    Worker worker = {graph, .listener = &sources->listener};
     (void)snprintf(worker.name, sizeof worker.name, "%.*s", BYTES_ARG(name));
     if (registry_find(sources, graph->name, worker.name) != NULL) return ENTAIL_OK;
     SourceEntry *entry = MEMORY_NEW(&sources->db->memory, SourceEntry);

@@ -16,7 +16,9 @@ typedef struct {
     void (*inform)(void *context, const char *message);
     /* On a follower: asks the leader to call sources_hurry. It may be lost. */
     void (*ask_leader)(void *context, const char *graph);
-    void *context; /* For the second. */
+    /* Has the allocator give back the pages that are free, which other threads would not use again. */
+    void (*purge)(void);
+    void *context;
 } SourcesListener;
 
 MUST_USE Status sources_open(Db *db, SourcesListener listener, Sources **out);

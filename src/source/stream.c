@@ -7,11 +7,10 @@
 #include <sys/eventfd.h>
 
 #include "source/pgoutput.h"
-#include "source/worker.h"
 
 enum {
     /* Between probes, which cost Postgres a query. A source that is behind gains more from large batches. */
-    PAUSE_US = 2000,
+    PAUSE_US = 1000,
     BEHIND_PAUSE_US = 25000,
     IDLE_PAUSE_US = 250000,
     BEHIND_US = 100000,
@@ -150,8 +149,7 @@ static Status probe_and_commit(Stream *stream, int64_t now_us) {
     stream->writing_as_of_us = has_rows ? now_us - (age_us > 0 ? age_us : 0) : 0;
     stream->stored_us = now_us;
     stream->worker->is_awaited = false;
-    batch_start(full, attempt->position, stream->received);
-    return ENTAIL_OK;
+    return batch_start(full, attempt->position, stream->received);
 }
 
 static Status send_status(Stream *stream, int64_t now_us) {
@@ -212,7 +210,7 @@ Status stream_follow(Attempt *attempt, Error *err) {
     stream.writing = &stream.batches[1];
     Status status = decoder_init(&stream.decoder, attempt->arena.memory, &attempt->tables);
     for (size_t i = 0; status == ENTAIL_OK && i < COUNT_OF(stream.batches); i++)
-        status = batch_init(&stream.batches[i], worker->graph, &attempt->schema, NULL, &worker->wake_fd);
+        status = batch_init(&stream.batches[i], attempt, NULL);
     if (status == ENTAIL_OK) status = follow(&stream);
     for (size_t i = 0; i < COUNT_OF(stream.batches); i++) batch_free(&stream.batches[i]);
     decoder_free(&stream.decoder);

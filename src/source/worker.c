@@ -32,7 +32,7 @@ void worker_report(Worker *worker, SourceState state, const char *format, ...) {
 static void inform(const Worker *worker, const char *event, const char *cause) {
     Error line;
     error_set(&line, ENTAIL_OK, "Source '%s' of '%s' %s%s", worker->name, worker->graph->name, event, cause);
-    worker->inform(NULL, line.message);
+    worker->listener->inform(worker->listener->context, line.message);
 }
 
 Status attempt_probe(Attempt *attempt, const TransactionIds *transactions, ProbeResult *out, Error *err) {

@@ -10,6 +10,7 @@
 
 #include "source/probe.h"
 #include "source/schema.h"
+#include "source/sources.h"
 
 typedef struct {
     SourceState state;
@@ -21,7 +22,7 @@ typedef struct {
 typedef struct {
     Graph *graph; /* Borrowed. */
     char name[SOURCE_NAME_BYTES_MAX + 1];
-    void (*inform)(void *context, const char *message);
+    const SourcesListener *listener;
 
     pthread_t thread;
     bool has_thread;

@@ -40,7 +40,7 @@ void source_write_start(SourceWrite *write) {
     write->arena = arena_make(&write->graph->db->memory);
     write->op = (WriteOp){.apply = apply, .done = end, .arena = &write->arena};
     sem_init(&write->ended, 0, 0);
-    writer_enqueue(write->graph, &write->op, false);
+    writer_enqueue(write->graph, &write->op, write->may_serve);
 }
 
 Status source_write_finish(SourceWrite *write, Error *err) {

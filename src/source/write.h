@@ -17,6 +17,7 @@ struct SourceWrite {
     WriteSteps *steps;
     void *context;
     bool is_trial;      /* Nothing is committed. */
+    bool may_serve;     /* As for writer_enqueue. */
     const int *wake_fd; /* An eventfd that is signalled at the end, or NULL. */
 
     bool is_started; /* And not yet finished. */

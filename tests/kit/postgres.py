@@ -82,7 +82,9 @@ class Sql:
         result = libpq.PQexec(self._connection, statements.encode())
         try:
             if libpq.PQresultStatus(result) == _FATAL_ERROR:
-                raise SqlError(libpq.PQerrorMessage(self._connection), libpq.PQresultErrorField(result, _SQLSTATE))
+                raise SqlError(
+                    libpq.PQerrorMessage(self._connection), libpq.PQresultErrorField(result, _SQLSTATE)
+                )
             return str(libpq.PQgetvalue(result, 0, 0).decode()) if libpq.PQntuples(result) else ""
         finally:
             libpq.PQclear(result)
@@ -144,12 +146,18 @@ class Postgres:
         return Sql(self.url(database))
 
     def start(self) -> None:
-        settings = self.settings | {"listen_addresses": "127.0.0.1", "port": self.port, "unix_socket_directories": ""}
+        settings = self.settings | {
+            "listen_addresses": "127.0.0.1",
+            "port": self.port,
+            "unix_socket_directories": "",
+        }
         command = [str(postgres_program("postgres")), "-D", str(self.data)]
         command += [f"--{name}={value}" for name, value in settings.items()]
         log = self.directory / "log"
         with log.open("ab") as output:
-            self.process = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True, **self._as_user)
+            self.process = subprocess.Popen(
+                command, stdout=output, stderr=output, start_new_session=True, **self._as_user
+            )
 
         def is_up() -> bool:
             assert self.process and self.process.poll() is None, log.read_text()[-2000:]

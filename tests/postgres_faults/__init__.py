@@ -1,1 +1,1 @@
-"""Follows Postgres through random transactions, DDL and faults, and checks each state that a subscriber sees."""
+"""Follows Postgres through random transactions, DDL and faults, and checks what a subscriber sees."""

@@ -37,7 +37,9 @@ class Faults:
 
     def cut_connections(self) -> None:
         with self._postgres.connect() as sql:
-            sql.run("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'entail'")
+            sql.run(
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'entail'"
+            )
 
     def lose_slot(self) -> None:
         with self._postgres.connect() as sql:
@@ -99,8 +101,8 @@ def run(postgres: Postgres, server: Server, count: int, seed: int) -> None:
     print(", ".join(f"{number} {name.replace('_', ' ')}" for name, number in sorted(faults.items())))
     print(
         f"{sum(writer.commits for writer in writers)} transactions, of which "
-        f"{sum(writer.migrations for writer in writers)} had DDL. Postgres had each of the {subscriber.states} "
-        "states that the subscriber saw, and the last is its last."
+        f"{sum(writer.migrations for writer in writers)} had DDL. Postgres had each of the "
+        f"{subscriber.states} states that the subscriber saw, and the last is its last."
     )
 
 
@@ -110,7 +112,11 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     print(f"Seed {options.seed}.", flush=True)
-    with tempfile.TemporaryDirectory() as directory, Postgres() as postgres, Server(Path(directory)) as server:
+    with (
+        tempfile.TemporaryDirectory() as directory,
+        Postgres() as postgres,
+        Server(Path(directory)) as server,
+    ):
         try:
             run(postgres, server, options.faults, options.seed)
         except BaseException:

@@ -46,9 +46,23 @@ MIGRATIONS = (
     "TRUNCATE item, event",
 )
 MIGRATION_SHARE = 0.015
-# What a random statement may meet: a duplicate, a missing partition, a column that is or is not there, a deadlock
-# with the other writer, a fault. Entail must cause no other, such as 55000 for a missing replica identity.
-EXPECTED = ("23505", "23514", "42701", "42703", "42P01", "42809", "40P01", "40001", "57P01", "57P02", "57P03", "25006", "")
+# What a random statement may meet: a duplicate, a missing partition, a column that is or is not there,
+# a deadlock with the other writer, a fault. Entail must cause no other, such as 55000 for a missing key.
+EXPECTED = (
+    "23505",
+    "23514",
+    "42701",
+    "42703",
+    "42P01",
+    "42809",
+    "40P01",
+    "40001",
+    "57P01",
+    "57P02",
+    "57P03",
+    "25006",
+    "",
+)
 
 
 class Writer(threading.Thread):

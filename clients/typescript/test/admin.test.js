@@ -20,6 +20,17 @@ test("a graph is made on first use, and left before it is dropped", async ({ cli
   assert.deepEqual(await client.graph("fresh").relations(), []);
 });
 
+test("a request names the sources that it waits for", async ({ graph }) => {
+  await stock(graph);
+  const waiting = { waitFor: { app: "0/16B3748" } };
+  for (const request of [
+    () => graph.execute("?part(A, B, C)", {}, waiting),
+    () => graph.query(Part, waiting),
+    () => graph.read({ parts: Part }, waiting),
+  ])
+    await assert.rejects(request, { code: "not_found", message: /'app', which is no source/ });
+});
+
 test("the catalog lists and drops relations and rules", async ({ graph }) => {
   await stock(graph);
   await graph.define(relation("doc", { at: "vector(3)?", seen: "timestamp" }));

@@ -169,8 +169,10 @@ Status instance_open(Instance *instance, Error *err) {
     TRY(open_data(instance, err));
     PacksOptions packs = {config->registry, config->registry_token, config_parse_options(config)};
     TRY(packs_open(&server->memory, &packs, &server->packs));
-    TRY(sources_open(server->db, (SourcesListener){logging_on_information, replica_ask_for_positions, server},
-                     &server->sources));
+    TRY(sources_open(
+        server->db,
+        (SourcesListener){logging_on_information, replica_ask_for_positions, allocator_purge, server},
+        &server->sources));
     TRY(reactor_open(&server->loop, &server->memory, &server->reactor));
     server->reactor->backlog.limit = buffer_limit(config) / 2;
     gauge_start(&server->gauge, server->db, &server->memory);

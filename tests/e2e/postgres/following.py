@@ -15,13 +15,17 @@ class App:
     def follow(self, tables="t", setup=TICKETS):
         if setup:
             self.sql.run(setup)
-        return self.client.messages(f".source create app postgres $url tables {tables}", params={"url": self.sql.url})
+        return self.client.messages(
+            f".source create app postgres $url tables {tables}", params={"url": self.sql.url}
+        )
 
     def refusal(self, tables="t", url=None):
         """It must leave nothing behind, on either side."""
         traces = "SELECT pubname FROM pg_publication UNION ALL SELECT slot_name FROM pg_replication_slots"
         before = self.sql.rows(traces)
-        error = self.client.fails(f".source create app postgres $url {tables}", params={"url": url or self.sql.url})
+        error = self.client.fails(
+            f".source create app postgres $url {tables}", params={"url": url or self.sql.url}
+        )
         assert self.client.rows(".source list") == []
         assert self.sql.rows(traces) == before
         return error["message"]

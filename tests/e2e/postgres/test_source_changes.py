@@ -1,12 +1,13 @@
 """The stream of changes, and the values in it."""
 
 import json
+import threading
 
 import pytest
-from following import TICKETS
+from following import TICKETS, App
 
 from entaildb import blocking, errors
-from kit import Agent
+from kit import Agent, wait_until
 from kit.postgres import Sql, source_of
 
 LARGE = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 4000) n)"
@@ -38,7 +39,8 @@ def test_small_transactions_share_commits(app):
 def test_a_large_value_that_is_not_sent_again_stays(app, identity):
     app.follow(
         "t",
-        f"""CREATE TABLE t (v int, body text, id int NOT NULL); CREATE UNIQUE INDEX by_id ON t (id) INCLUDE (v);
+        f"""CREATE TABLE t (v int, body text, id int NOT NULL);
+        CREATE UNIQUE INDEX by_id ON t (id) INCLUDE (v);
         {"" if "INDEX" in identity else "ALTER TABLE t ADD PRIMARY KEY (id);"}
         ALTER TABLE t REPLICA IDENTITY {identity}; INSERT INTO t VALUES (0, {LARGE}, 1), (0, NULL, 9)""",
     )
@@ -63,7 +65,9 @@ def test_truncates_partitions_and_inheritance_need_no_new_copy(app):
         CREATE TABLE high (v int, id int NOT NULL); ALTER TABLE p ATTACH PARTITION high DEFAULT;
         INSERT INTO p VALUES (1, 1), (11, 2)""",
     )
-    app.sql.run("UPDATE child SET v = 0; UPDATE p SET id = 12, v = 7 WHERE id = 1; DELETE FROM p WHERE id = 11")
+    app.sql.run(
+        "UPDATE child SET v = 0; UPDATE p SET id = 12, v = 7 WHERE id = 1; DELETE FROM p WHERE id = 11"
+    )
     app.assert_same(select="SELECT * FROM ONLY t")
     app.assert_same("?p(I, V)", "SELECT * FROM p")
     app.sql.run("INSERT INTO t VALUES (3, 3); TRUNCATE t, u; INSERT INTO t VALUES (1, 4)")
@@ -80,7 +84,12 @@ VALUES = [
     ("bool", "false", "bool", "false"),
     ("float8", "0.1::float8 + 0.2", "float", "0.30000000000000004"),
     ("float4", "1.5e-7", "float", "1.5e-7"),
-    ("numeric", "12345678901234567890123456789012.345600", "decimal", "12345678901234567890123456789012.345600"),
+    (
+        "numeric",
+        "12345678901234567890123456789012.345600",
+        "decimal",
+        "12345678901234567890123456789012.345600",
+    ),
     ("price", "-1.5", "decimal", "-1.50"),
     ("timestamptz", "'2024-02-29 13:30:15.123456+01'", "float", "1709209815123.456"),
     ("timestamp", "'1969-12-31 23:59:59.999999'", "float", "-0.001"),
@@ -99,13 +108,18 @@ VALUES = [
     ("bytea", r"'\x00ff'", "string", json.dumps("\\x00ff")),
     ("jsonb", """'{"b": 1.10, "a": [null]}'""", "string", json.dumps('{"a": [null], "b": 1.10}')),
     ("int[]", "'{{1,NULL},{3,4}}'", "string", '"[[1,null],[3,4]]"'),
-    ("text[]", r"""ARRAY['a "b"', 'NULL', NULL, '', 'c\,}']""", "string", json.dumps(r'["a \"b\"","NULL",null,"","c\\,}"]')),
+    (
+        "text[]",
+        r"""ARRAY['a "b"', 'NULL', NULL, '', 'c\,}']""",
+        "string",
+        json.dumps(r'["a \"b\"","NULL",null,"","c\\,}"]'),
+    ),
     ("price[]", "'{1.5,NaN}'", "string", json.dumps('[1.50,"NaN"]')),
     ("bool[]", "'{t,f}'", "string", '"[true,false]"'),
     ("jsonb[]", """ARRAY['{"a": "b"}'::jsonb]""", "string", json.dumps('[{"a": "b"}]')),
     ("box[]", "'{(1,1),(0,0);(2,2),(0,0)}'", "string", json.dumps('["(1,1),(0,0)","(2,2),(0,0)"]')),
     ("mood[]", "'{}'", "string", '"[]"'),
-    ("vector", "'[1,-2.5,1e-05]'", "vector", "[1.0,-2.5,1e-05]"),
+    ("vector", "'[1,-2.5,1.25e+06]'", "vector", "[1.0,-2.5,1250000.0]"),
     ("point", "'(1,2)'", "string", '"(1,2)"'),
 ]
 # Debian 12 has no pgvector. This type has its name and its text.
@@ -124,7 +138,11 @@ def test_the_copy_and_the_stream_carry_each_type_whole(app):
     database = app.sql.run("SELECT current_database()")
     for setting in ODD_DEFAULTS:
         app.sql.run(f"ALTER DATABASE {database} SET {setting}")
-    app.follow("t", f"{TYPES}; CREATE TABLE t (id int PRIMARY KEY, {columns}); INSERT INTO t VALUES (1, {values}), (3{', NULL' * len(VALUES)})")
+    app.follow(
+        "t",
+        f"{TYPES}; CREATE TABLE t (id int PRIMARY KEY, {columns}); "
+        f"INSERT INTO t VALUES (1, {values}); INSERT INTO t VALUES (3)",
+    )
     app.sql.run(f"INSERT INTO t VALUES (2, {values}); INSERT INTO t VALUES (4)")
     declared = next(row[2] for row in app.client.rows(".catalog") if row[0] == "t").split("\n")
     assert declared[1:] == [f"c{n}: {kind}?" for n, (_, _, kind, _) in enumerate(VALUES)]
@@ -136,8 +154,8 @@ def test_the_copy_and_the_stream_carry_each_type_whole(app):
 
 def test_times_keep_their_microseconds_and_compare_with_the_clock(app):
     app.follow("t", "CREATE TABLE t (at timestamptz PRIMARY KEY, f float8)")
-    app.sql.run("""INSERT INTO t VALUES ('2024-01-01 00:00:00.000001Z', 'Infinity'), ('2024-01-01 00:00:00.000002Z', 0),
-        ('infinity', '-Infinity')""")
+    app.sql.run("""INSERT INTO t VALUES ('2024-01-01 00:00:00.000001Z', 'Infinity'),
+        ('2024-01-01 00:00:00.000002Z', 0), ('infinity', '-Infinity')""")
     assert app.rows("?(count<At>) <- t(At, _), At < time_now()") == [[2]]
     assert app.rows("?(count<At>) <- t(At, F), At > time_now(), F < -1e308") == [[1]]
     assert app.rows("?(T) <- t(At, 0), T = format_time(floor(At))") == [["2024-01-01T00:00:00.000Z"]]
@@ -174,11 +192,64 @@ def test_a_source_that_stopped_goes_on_once_the_value_is_mended(app):
     assert app.rows("?t(I, V)") == [[1, 1.5]]
 
 
+def test_text_that_is_not_utf8_is_refused(app):
+    database = app.sql.run("SELECT current_database() || '_ascii'")
+    app.sql.run(f"CREATE DATABASE {database} ENCODING SQL_ASCII TEMPLATE template0")
+    with Sql(f"{app.sql.url}_ascii") as sql:
+        sql.run(r"CREATE TABLE t (id text PRIMARY KEY); INSERT INTO t VALUES (E'\xe9')")
+        assert "invalid byte sequence" in app.refusal("tables t", sql.url)
+        assert "public.t" in app.refusal("tables t", sql.url)
+
+
+def test_a_vector_index_follows_the_rows_and_a_new_copy(app):
+    app.follow("t", f"{TYPES}; CREATE TABLE t (id int PRIMARY KEY, e vector NOT NULL)")
+    app.client.execute(".index create near on t(e) metric l2")
+    for change, nearest in [
+        ("INSERT INTO t VALUES (1, '[1,1]'), (2, '[5,5]')", 1),
+        ("UPDATE t SET e = '[9,9]' WHERE id = 1", 2),
+        ("ALTER TABLE t ALTER id TYPE int USING 3 - id", 1),
+        ("ALTER TABLE t ADD v int; UPDATE t SET e = '[0,1]' WHERE id = 2", 2),
+    ]:
+        app.sql.run(change)
+        assert app.rows('?(I) <- hnsw_nearest("near", [0.0, 0.0], 1, I, _)') == [[nearest]]
+
+
+def test_a_transaction_that_does_not_fit_in_memory_is_copied_instead(sql, start_server):
+    app = App(sql, start_server({"storage.performance.max_total_query_memory_bytes": 4 << 20}))
+    app.follow()
+    sql.run("INSERT INTO t SELECT n, n FROM generate_series(3, 250000) n; DELETE FROM t WHERE id > 3")
+    app.assert_same()
+    assert app.copies() == 2
+    app.server.close()
+
+
+def test_a_commit_shows_only_once_postgres_shows_it(start_postgres, server):
+    postgres = start_postgres(synchronous_standby_names="absent", synchronous_commit="local")
+    app = App(postgres.connect(), server)
+    app.follow()
+    with postgres.connect() as waiter:
+        commit = threading.Thread(target=waiter.run, args=["SET synchronous_commit = on; DELETE FROM t"])
+        commit.start()
+        waiting = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+        wait_until(lambda: app.sql.run(f"SELECT pid {waiting}"), "the commit to wait for its standby")
+        early = app.client.request(
+            "execute", program="?t(I, V)", wait_for={"app": app.sql.position()}, timeout_ms=500
+        )
+        app.sql.run(f"SELECT pg_cancel_backend(pid) {waiting}")
+        commit.join()
+    assert early["code"] == "deadline_exceeded"
+    assert app.rows("?t(I, V)") == []
+
+
 def test_the_python_client_reads_its_own_writes(app):
     app.follow()
     with blocking.Client(app.server.url, api_key=app.server.api_key) as client:
         graph = client.graph()
-        for ask in (graph.execute, graph.query, lambda query, **options: graph.read({"q": query}, **options).results["q"]):
+        for ask in (
+            graph.execute,
+            graph.query,
+            lambda query, **options: graph.read({"q": query}, **options).results["q"],
+        ):
             value = int(app.sql.run("UPDATE t SET v = v + 1 WHERE id = 1 RETURNING v"))
             assert ask("?t(1, V)", wait_for={"app": app.sql.position()}).rows == [(1, value)]
             with pytest.raises(errors.QueryError, match="no source"):

@@ -11,11 +11,12 @@ from following import TICKETS, App
 from kit import Agent, wait_until
 from kit.cluster import Cluster
 from kit.nats import NatsServer
-from kit.postgres import lose_slots, source_of
+from kit.postgres import Sql, lose_slots, source_of
 
 PARTS = """CREATE TYPE mood AS ENUM ('glad', 'sad');
     CREATE TABLE t (id int PRIMARY KEY, v int, m mood DEFAULT 'glad') PARTITION BY RANGE (id);
-    CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10); CREATE TABLE high PARTITION OF t FOR VALUES FROM (10) TO (20);
+    CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10);
+    CREATE TABLE high PARTITION OF t FOR VALUES FROM (10) TO (20);
     INSERT INTO t VALUES (1, 10), (11, 20); CREATE TABLE u (id int PRIMARY KEY); INSERT INTO u VALUES (0)"""
 
 
@@ -28,11 +29,14 @@ PARTS = """CREATE TYPE mood AS ENUM ('glad', 'sad');
         "ALTER TABLE t DETACH PARTITION high",
         "DROP TABLE high",
         "TRUNCATE high",
-        "CREATE TABLE more (LIKE t); INSERT INTO more VALUES (21, 0); ALTER TABLE t ATTACH PARTITION more DEFAULT",
+        "CREATE TABLE more (LIKE t); INSERT INTO more VALUES (21, 0);"
+        "ALTER TABLE t ATTACH PARTITION more DEFAULT",
         "ALTER TYPE mood RENAME VALUE 'glad' TO 'happy'",
         "ALTER PUBLICATION {p} DROP TABLE t; UPDATE t SET v = 0; ALTER PUBLICATION {p} ADD TABLE t",
-        "ALTER PUBLICATION {p} SET (publish = 'insert'); DELETE FROM low; ALTER PUBLICATION {p} SET (publish = 'insert, update, delete, truncate')",
-        "ALTER TABLE t RENAME TO old; CREATE TABLE t (m mood, v int, id int PRIMARY KEY); INSERT INTO t VALUES ('sad', 1, 1)",
+        "ALTER PUBLICATION {p} SET (publish = 'insert'); DELETE FROM low;"
+        "ALTER PUBLICATION {p} SET (publish = 'insert, update, delete, truncate')",
+        "ALTER TABLE t RENAME TO old; CREATE TABLE t (m mood, v int, id int PRIMARY KEY);"
+        "INSERT INTO t VALUES ('sad', 1, 1)",
     ],
 )
 def test_ddl_that_sends_no_rows_is_seen_with_the_rest_of_its_transaction(app, ddl):
@@ -50,7 +54,9 @@ def test_columns_change_under_rules_and_subscribers(app):
     plain, big = Agent(app.client, "?t(I, V)"), Agent(app.client, "?big(I)")
     app.sql.run("ALTER TABLE t ADD note text NOT NULL DEFAULT 'n'")
     assert app.rows("?t{id: 1, note: N}") == [["n"]]
-    app.sql.run("ALTER TABLE t RENAME v TO worth; ALTER TABLE t DROP note; UPDATE t SET worth = 30 WHERE id = 1")
+    app.sql.run(
+        "ALTER TABLE t RENAME v TO worth; ALTER TABLE t DROP note; UPDATE t SET worth = 30 WHERE id = 1"
+    )
     assert plain.delta()["inserted"] == [[1, 30]]
     assert big.delta()["inserted"] == [[1]]
     assert app.rows("?named(V)") == [[20], [30]]
@@ -79,7 +85,9 @@ def test_a_restart_of_entail_resumes_and_its_backup_copies_again(sql, start_serv
         assert app.copies() == 0
         assert "read-only" in app.client.fails("+t(5, 5)")["message"]
         app.client.execute(".compact")
-        confirmed = f"SELECT confirmed_flush_lsn >= '{source_of(app.client)['position']}' FROM pg_replication_slots"
+        confirmed = (
+            f"SELECT confirmed_flush_lsn >= '{source_of(app.client)['position']}' FROM pg_replication_slots"
+        )
         wait_until(lambda confirmed=confirmed: sql.run(confirmed) == "t", "the position to be confirmed")
         server.stop(how)
     server.data_dir = server.directory / "backup"
@@ -100,6 +108,26 @@ def test_a_lost_slot_commits_only_the_difference(app):
     app.assert_same()
     app.client.ping()
     assert [told["count"] for told in app.client.notifications if told.get("relation") == "t"][-1] == 4
+
+
+def test_a_table_that_is_truncated_under_a_copy_is_copied_again(app):
+    """To the copy's snapshot it would look empty, beside the other table as it was."""
+    app.follow("t, u", f"{TICKETS}; CREATE TABLE u (id int PRIMARY KEY); INSERT INTO u VALUES (0)")
+    agent = Agent(app.client, {"t": "?t(I, V)", "u": "?u(I)"})
+    with Sql(app.sql.url) as slow:
+        slow.run("BEGIN; SELECT pg_current_xact_id()")
+        app.server.connect().start("execute", program=".source alter app copy")
+        making = "SELECT 1 FROM pg_replication_slots WHERE confirmed_flush_lsn IS NULL"
+        wait_until(lambda: app.sql.rows(making), "the new slot")
+        app.server.process.send_signal(signal.SIGSTOP)
+    try:
+        wait_until(lambda: not app.sql.rows(making), "its snapshot")
+        app.sql.run("TRUNCATE t; UPDATE u SET id = 1")
+    finally:
+        app.server.process.send_signal(signal.SIGCONT)
+    agent.delta()
+    assert (agent.member_rows("t"), agent.member_rows("u")) == ([], [[1]])
+    assert app.server.log.count("copies its tables") == 3
 
 
 def test_postgres_restarts_overruns_the_slot_and_fails_over(start_postgres, server):
@@ -167,7 +195,9 @@ def staleness(client, name, query):
 
 def test_those_who_depend_on_a_source_that_hangs_are_told(app):
     app.follow()
-    app.client.execute("+own(1)\n+lonely(I) <- own(I), !t(I, _)\n+alarm(S) <- source_status{source: S, stale: true}")
+    app.client.execute(
+        "+own(1)\n+lonely(I) <- own(I), !t(I, _)\n+alarm(S) <- source_status{source: S, stale: true}"
+    )
     until, _ = staleness(app.client, "lonely", "?lonely(I)"), staleness(app.client, "own", "?own(I)")
     alarm = Agent(app.client, "?alarm(S)")
     sender = int(app.sql.run("SELECT active_pid FROM pg_replication_slots"))
@@ -190,7 +220,9 @@ def test_a_cluster_follows_through_its_leader(sql, tmp_path):
     nats = NatsServer(tmp_path / "nats")
     nats.start()
     try:
-        with Cluster(tmp_path, [nats], {"cluster.name": uuid.uuid4().hex[:12], "cluster.lease_ms": 2000}) as cluster:
+        with Cluster(
+            tmp_path, [nats], {"cluster.name": uuid.uuid4().hex[:12], "cluster.lease_ms": 2000}
+        ) as cluster:
             leader, follower = cluster.start(2)
             app = App(sql, follower)
             app.follow()

@@ -16,16 +16,22 @@ KEYED = "CREATE TABLE t (id int PRIMARY KEY, v int)"
 def test_tables_become_keyed_typed_relations(app):
     said = app.follow(
         'Shop."OrderItem", people(id, "full name") as person',
-        """CREATE SCHEMA shop; CREATE TABLE shop."OrderItem" ("unitPrice" numeric, "2nd" bool NOT NULL, id int PRIMARY KEY);
+        """CREATE SCHEMA shop;
+        CREATE TABLE shop."OrderItem" ("unitPrice" numeric, "2nd" bool NOT NULL, id int PRIMARY KEY);
         CREATE TABLE people (id bigint PRIMARY KEY, "full name" text, secret text);
         INSERT INTO people VALUES (1, 'Ann', 's')""",
     )
     assert said[0] == "Source 'app' created. It follows Postgres."
     assert "max_slot_wal_keep_size" in said[1]
     catalog = {row[0]: (row[2], row[-1]) for row in app.client.rows(".catalog")}
-    assert catalog["orderItem"] == ("unitPrice: decimal?\n_2nd: bool\nid: int", ".key orderItem(id)\n.source app")
+    assert catalog["orderItem"] == (
+        "unitPrice: decimal?\n_2nd: bool\nid: int",
+        ".key orderItem(id)\n.source app",
+    )
     assert set(catalog) == {"orderItem", "person", "source_status"}
-    app.sql.run("""INSERT INTO people VALUES (2, 'Bo', 's'); INSERT INTO shop."OrderItem" VALUES (NULL, true, 5)""")
+    app.sql.run(
+        """INSERT INTO people VALUES (2, 'Bo', 's'); INSERT INTO shop."OrderItem" VALUES (NULL, true, 5)"""
+    )
     assert app.rows("?person{full_name: N}") == [["Ann"], ["Bo"]]
     assert app.rows("?orderItem{id: I, _2nd: true}") == [[5]]
     assert "$" not in str(app.client.rows(".profile"))
@@ -48,7 +54,7 @@ def test_tables_become_keyed_typed_relations(app):
         (KEYED, "t u", "expected ',' at 'u'"),
         (KEYED, '"t', "closing quote"),
         (KEYED, "t as T", "cannot name a relation"),
-        (KEYED, "\"t'; DROP TABLE t; --\" as u", "no table t'; DROP"),
+        (KEYED, '"t\'; DROP TABLE t; --" as u', "no table t'; DROP"),
     ],
 )
 def test_a_table_that_cannot_be_followed_is_refused_and_stays_writable(app, setup, tables, cause):
@@ -62,7 +68,11 @@ def test_each_missing_right_is_named_and_a_role_with_few_can_use_a_publication(a
     url = app.sql.url.replace("//postgres:", f"//{role}:")
     app.sql.run(f"{TICKETS}; CREATE ROLE {role} LOGIN PASSWORD '{Postgres.password}'")
     app.sql.run("ALTER TABLE t ENABLE ROW LEVEL SECURITY")
-    for advice in (f"ALTER ROLE {role} REPLICATION", f"ALTER ROLE {role} BYPASSRLS", f"GRANT SELECT ON public.t TO {role}"):
+    for advice in (
+        f"ALTER ROLE {role} REPLICATION",
+        f"ALTER ROLE {role} BYPASSRLS",
+        f"GRANT SELECT ON public.t TO {role}",
+    ):
         assert app.refusal("tables t", url).endswith(advice)
         app.sql.run(advice)
     app.sql.run(app.refusal("tables t", url).partition("owner run: ")[2])
@@ -106,8 +116,17 @@ def test_the_settings_of_postgres_are_checked(start_postgres, server):
 
 def test_only_its_source_changes_a_relation_until_that_is_dropped(app):
     app.follow()
-    for write in ("+t(3, 1)", "-t(1, 10)", "-t(I, V) <- t(I, V)", ".clear prefix t", ".rel drop t", ".key t off",
-                  ".rel alter t add x: int?", "+t(id: int, v: any)", '+source_status("a", "b", true, 1)'):  # fmt: skip
+    for write in (
+        "+t(3, 1)",
+        "-t(1, 10)",
+        "-t(I, V) <- t(I, V)",
+        ".clear prefix t",
+        ".rel drop t",
+        ".key t off",
+        ".rel alter t add x: int?",
+        "+t(id: int, v: any)",
+        '+source_status("a", "b", true, 1)',
+    ):
         assert "read-only" in app.client.fails(write)["message"], write
     app.client.execute("+t(id: int, v: int?)\n.key t(id)")
     assert app.client.rows("+t(3, 1)\n.whatif ?t(I, V)") == [["+", 3, 1]]
@@ -124,7 +143,11 @@ def test_only_its_source_changes_a_relation_until_that_is_dropped(app):
 def test_applying_files_leaves_the_relations_of_a_source(app, tmp_path):
     app.follow("t, u", f"{TICKETS}; CREATE TABLE u (id int PRIMARY KEY)")
     (tmp_path / "rules.iql").write_text("+big(I) <- t{id: I, v: V}, V > 15\n")
-    subprocess.run([BINARY, "apply", "--url", app.server.url, tmp_path / "rules.iql"], env={"ENTAIL_API_KEY": app.server.api_key}, check=True)
+    subprocess.run(
+        [BINARY, "apply", "--url", app.server.url, tmp_path / "rules.iql"],
+        env={"ENTAIL_API_KEY": app.server.api_key},
+        check=True,
+    )
     assert app.rows("?big(I)") == [[2]]
     assert app.rows("?u(I)") == []
 
@@ -211,4 +234,7 @@ def test_the_password_shows_nowhere_and_only_admins_see_sources(app):
     assert secret not in "".join([*app.client.texts, dump, app.server.log])
     app.client.execute(".user create ed long-enough-password editor")
     app.client.execute(".kg acl grant default ed owner")
-    assert app.server.connect(login=("ed", "long-enough-password")).fails(".source list")["code"] == "access_denied"
+    assert (
+        app.server.connect(login=("ed", "long-enough-password")).fails(".source list")["code"]
+        == "access_denied"
+    )

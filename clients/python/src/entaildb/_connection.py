@@ -201,7 +201,9 @@ class Connection:
             raise_failure(reply, writes=writes)
         except errors.EntailError as error:
             program = frame.get("program")
-            error.program = None if str(program).lstrip().lower().startswith((".user", ".source")) else program
+            error.program = (
+                None if str(program).lstrip().lower().startswith((".user", ".source")) else program
+            )
             raise
         return reply
 

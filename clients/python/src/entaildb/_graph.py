@@ -116,7 +116,12 @@ class Graph:
         return await self.execute(await asyncio.to_thread(read_text, Path(path)), timeout=timeout)
 
     async def query(
-        self, query: QueryLike[T], *, timeout: Duration | None = None, timings: bool = False, wait_for: Mapping[str, str] | None = None
+        self,
+        query: QueryLike[T],
+        *,
+        timeout: Duration | None = None,
+        timings: bool = False,
+        wait_for: Mapping[str, str] | None = None,
     ) -> Result[T]:
         planned, fields = plan(query), _timings_field(timings) | _wait_field(wait_for)
         deadline = self._connection.deadline(timeout)
@@ -147,14 +152,20 @@ class Graph:
         return result_of(with_total(reply, page, total), page, planned.names)
 
     async def read(
-        self, queries: Mapping[str, QueryLike[Any]], *, timeout: Duration | None = None, wait_for: Mapping[str, str] | None = None
+        self,
+        queries: Mapping[str, QueryLike[Any]],
+        *,
+        timeout: Duration | None = None,
+        wait_for: Mapping[str, str] | None = None,
     ) -> Snapshot:
         """Answers several queries at one revision."""
         counts = {name + COUNT_SUFFIX: count for name, query in queries.items() if (count := counting(query))}
         plans, draft = _plan_each({**queries, **counts})
         deadline = self._connection.deadline(timeout)
         reply = await self._fit.request(
-            draft, deadline, lambda frame: self._connection.request(frame | _wait_field(wait_for), deadline, writes=False)
+            draft,
+            deadline,
+            lambda frame: self._connection.request(frame | _wait_field(wait_for), deadline, writes=False),
         )
         answers = {answer.get("name"): answer for answer in reply.get("results", ())}
         if list(answers) != list(plans) or "revision" not in reply:
