@@ -84,6 +84,13 @@ static inline const Setting *relation_origin(const Relation *relation, uint32_t 
     return NULL;
 }
 
+/* The name of its source, or NULL. Accepts NULL. */
+static inline const char *relation_source(const Relation *relation) {
+    for (size_t i = 0; relation != NULL && i < relation->settings.count; i++)
+        if (relation->settings.items[i]->kind == SETTING_SOURCE) return relation->settings.items[i]->name;
+    return NULL;
+}
+
 static inline bool relation_has_key_or_expiry(const Relation *relation) {
     return relation_setting(relation, SETTING_KEY) != NULL ||
            relation_setting(relation, SETTING_EXPIRY) != NULL;

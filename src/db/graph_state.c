@@ -14,6 +14,7 @@ GraphCounts graph_state_count(const GraphState *state) {
         if (relation_is_hidden(relation)) continue;
         counts.relations += relation->has_facts;
         counts.rules += relation->is_rule;
+        counts.has_source |= relation_source(relation) != NULL;
         counts.facts += stored_rows(state->store, state->facts, relation).count;
     }
     return counts;

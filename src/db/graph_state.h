@@ -23,6 +23,7 @@ static inline GraphState graph_state_of(uint64_t graph_id, const Snapshot *snaps
 typedef struct {
     size_t relations, rules;
     uint64_t facts;
+    bool has_source; /* It must be loaded, to follow that. */
 } GraphCounts;
 
 GraphCounts graph_state_count(const GraphState *state);

@@ -3,7 +3,6 @@
 
 #include "relation/describe.h"
 #include "request/run.h"
-#include "txn/mirror.h"
 
 enum { NAME, ARITY, COLUMNS, FACTS, CLAUSES, READS, WARMTH, WARM_ROWS, WARM_BYTES, SETTINGS, WIDTH };
 

@@ -310,6 +310,7 @@ static Status dispatch(Call *call) {
         sources_each(call->sources, list_if_of_graph, call);
         return command->status;
     }
+    TRY(residence_load(call->graph, call->err));
     call->source.name = words[1];
     call->words = words + 2;
     call->count = command->statement->word_count - 2;

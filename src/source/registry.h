@@ -6,7 +6,7 @@
 
 enum { SOURCES_MAX = 256 };
 
-/* One source. It holds its graph. On a follower, its worker has no thread. */
+/* One source. It holds its graph, which therefore stays loaded. On a follower, its worker has no thread. */
 typedef struct {
     ListLink link;
     Worker worker;

@@ -62,6 +62,11 @@ static void search_graphs(Sources *sources) {
     Db *db = sources->db;
     sources->must_search = db->options.remote_log != NULL;
     for (Graph *graph = graph_next(db, NULL); graph != NULL; graph = graph_next(db, graph)) {
+        if (!graph_is_loaded(graph) && !graph->residence.counts.has_source) continue;
+        if (residence_load(graph, &(Error){{0}}) != ENTAIL_OK) {
+            sources->must_search = true;
+            continue;
+        }
         Snapshot *snapshot = store_pin(&graph->store);
         Tree definitions = stored_definitions(sources_in_snapshot(snapshot));
         EACH_ROW(row, &definitions)
@@ -248,7 +253,7 @@ Status sources_reached(Sources *sources, const char *graph, const char *name, Ls
                        Error *err) {
     Graph *found = graph_find(sources->db, graph);
     Lsn stored = 0;
-    bool exists = found != NULL && source_read_position(found, name, &stored);
+    bool exists = found != NULL && graph_is_loaded(found) && source_read_position(found, name, &stored);
     graph_release(found);
     if (!exists)
         return error_set(err, ENTAIL_NOT_FOUND, "wait_for names '%s', which is no source of '%s'", name,

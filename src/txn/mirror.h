@@ -6,13 +6,6 @@
 
 #include "txn/transaction.h"
 
-/* The name of its source, or NULL. Accepts NULL. */
-static inline const char *relation_source(const Relation *relation) {
-    for (size_t i = 0; relation != NULL && i < relation->settings.count; i++)
-        if (relation->settings.items[i]->kind == SETTING_SOURCE) return relation->settings.items[i]->name;
-    return NULL;
-}
-
 /* Gives a relation that has a schema to this source. With NULL, it becomes an ordinary one again. */
 MUST_USE Status mirror_assign(Transaction *transaction, const char *name, const char *source, Error *err);
 /* Makes the relation if need be. The caller sees that its rows fit the schema and the key, and closes it. */

@@ -98,6 +98,22 @@ def test_a_restart_of_entail_resumes_and_its_backup_copies_again(sql, start_serv
     server.close()
 
 
+def test_a_graph_that_was_unloaded_at_the_start_is_followed(sql, start_server):
+    server = start_server({"storage.max_loaded_knowledge_graphs": 2})
+    app = App(sql, server)
+    for graph in ("followed", "a", "b", "c"):
+        app.client.execute(f".kg create {graph}")
+        app.client.execute("+name(1)")
+    app.client.execute(".kg use followed")
+    app.follow()
+    server.restart()
+    wait_until(lambda: "follows Postgres" in server.log, "the source to resume, unasked")
+    app.client = server.connect("followed")
+    sql.run("UPDATE t SET v = 0")
+    app.assert_same()
+    server.close()
+
+
 def test_a_lost_slot_commits_only_the_difference(app):
     app.follow(setup=f"{TICKETS}; INSERT INTO t SELECT n, n FROM generate_series(3, 30000) n")
     app.server.process.send_signal(signal.SIGSTOP)
