@@ -72,9 +72,10 @@ static Status parse_url(const char *url, PQconninfoOption **out, Error *err) {
     TRY(library_load(&libpq, err));
     *out = splits_password(url) ? NULL : pq.conninfoParse(url, NULL);
     if (*out != NULL) return ENTAIL_OK;
-    return error_set(err, ENTAIL_VALIDATION,
-                     "That is no URL of Postgres, such as postgres://user:password@host:5432/database. In a "
-                     "user or a password, write @ as %%40, / as %%2F and %% as %%25");
+    error_set(err, ENTAIL_VALIDATION,
+              "That is no URL of Postgres, such as postgres://user:password@host:5432/database. In a "
+              "user or a password, write @ as %%40, / as %%2F and %% as %%25");
+    return ENTAIL_VALIDATION;
 }
 
 Status postgres_address(Arena *arena, const char *url, const char **out, Error *err) {

@@ -112,7 +112,7 @@ static Status read_table(ListReader *reader, ListedTable *table) {
 Status table_list_parse(Arena *arena, Bytes *text, TableList *out, Error *err) {
     ListReader reader = {arena, *text, err};
     do {
-        ListedTable table = {.schema = "public"};
+        ListedTable table = {.schema = "public", .name = ""};
         if (out->count == SOURCE_TABLES_MAX)
             return error_set(err, ENTAIL_VALIDATION, "A source may have at most %d tables",
                              SOURCE_TABLES_MAX);

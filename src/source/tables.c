@@ -215,7 +215,8 @@ Status tables_describe(Postgres *postgres, Arena *arena, const char *list, Sourc
     TRY(table_list_parse(arena, &text, &listed, err));
     *out = (SourceTables){0};
     EACH_ITEM(table, listed, const ListedTable) {
-        Describing describing = {postgres, arena, out, table, {.relation = table->relation}, .err = err};
+        Describing describing = {postgres,  arena,     out, table, {.relation = table->relation},
+                                 .key = "", .err = err};
         TRY(describe_table(&describing));
         TRY(describe_parts(&describing));
         TRY(describe_columns(&describing));
