@@ -58,9 +58,11 @@ static Status convert_listed(Transaction *transaction, const Relation *relation,
     Rows converted FREED_BY(rows_free) = rows_make(rows->memory, rows->width);
     for (size_t i = 0; i < rows->count; i++) {
         TRY(rows_append(&converted, rows_at(rows, i)));
-        /* Stored data may have -0.0 in a column of any type. */
-        for (uint32_t j = 0; j < relation->arity; j++)
-            TRY(convert_number(transaction, relation_column_type(relation, j), &rows_at(&converted, i)[j]));
+        /* Interning also takes the sign off a -0.0, which stored data may have in any column or vector. */
+        for (uint32_t j = 0; j < relation->arity; j++) {
+            Datum value = column_convert(relation_column_type(relation, j), value_datum(rows_at(rows, i)[j]));
+            TRY(intern(transaction->working->store->interner, value, &rows_at(&converted, i)[j], NULL));
+        }
     }
     if (relation_has_columns_of(relation, COLUMN_DECIMAL))
         TRY(match_scales(transaction, relation, &converted));
