@@ -12,6 +12,6 @@ export default typescript.config(
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: process.cwd() } },
   },
   { files: ["examples/drive/*.js"], languageOptions: { globals: globals.browser } },
-  { files: ["*.js", "clients/typescript/**/*.js", "console/**/*.js"], languageOptions: { globals: globals.node } },
+  { files: ["*.js", "clients/typescript/**/*.js", "console/**/*.js", "examples/notes/*.js"], languageOptions: { globals: globals.node } },
   { files: ["console/test/*.js"], languageOptions: { globals: globals.browser } },
 );

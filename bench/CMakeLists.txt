@@ -4,7 +4,7 @@ target_link_libraries(bench_harness PUBLIC entail_base)
 
 # The server keeps its data under the build directory, since /tmp may be memory, where a sync costs nothing.
 add_library(bench_sockets STATIC harness/bare_log.c harness/connection.c harness/cores.c harness/exchange.c
-  harness/loop.c harness/pairs.c harness/server_process.c harness/shop.c)
+  harness/loop.c harness/pairs.c harness/post.c harness/server_process.c harness/shop.c)
 target_compile_definitions(bench_sockets PRIVATE BUILD_DIR="${CMAKE_BINARY_DIR}")
 target_link_libraries(bench_sockets PUBLIC bench_harness entail_net jansson)
 

@@ -55,7 +55,7 @@ LAYERS = (
 LAST_OF_LIBRARY = "api"
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
-NETWORK_HEADER = re.compile(r"uv\.h|http_parser\.h|sys/socket\.h|(wslay|openssl|netinet|curl)/.*")
+NETWORK_HEADER = re.compile(r"uv\.h|llhttp\.h|sys/socket\.h|(wslay|openssl|netinet|curl)/.*")
 
 
 def layer_of(root: Path, path: Path) -> str | None:

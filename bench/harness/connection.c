@@ -108,6 +108,19 @@ void connections_await_closed(void) {
     LOOP_AWAIT(open_count == 0, PATIENCE_US, "%zu connections did not close", open_count);
 }
 
+void program_escape(Buffer *out, const char *program) {
+    for (const char *at = program; *at != '\0'; at++) {
+        if (*at == '"' || *at == '\\' || *at == '\n') {
+            buffer_byte(out, '\\');
+            buffer_byte(out, *at == '\n' ? 'n' : *at);
+        } else if ((unsigned char)*at < ' ') {
+            buffer_printf(out, "\\u%04x", *at);
+        } else {
+            buffer_byte(out, *at);
+        }
+    }
+}
+
 void connection_execute(Connection *connection, int64_t tag, const char *program) {
     static Buffer frame;
     if (frame.memory == NULL) frame = buffer_make(bench_memory());
@@ -115,16 +128,7 @@ void connection_execute(Connection *connection, int64_t tag, const char *program
     buffer_text(&frame, "{\"type\":\"execute\",\"id\":\"");
     buffer_decimal(&frame, tag);
     buffer_text(&frame, "\",\"program\":\"");
-    for (const char *at = program; *at != '\0'; at++) {
-        if (*at == '"' || *at == '\\' || *at == '\n') {
-            buffer_byte(&frame, '\\');
-            buffer_byte(&frame, *at == '\n' ? 'n' : *at);
-        } else if ((unsigned char)*at < ' ') {
-            buffer_printf(&frame, "\\u%04x", *at);
-        } else {
-            buffer_byte(&frame, *at);
-        }
-    }
+    program_escape(&frame, program);
     buffer_text(&frame, "\"}");
     if (frame.failed) bench_fail("out of memory");
     client_send(connection->client, buffer_bytes(&frame));

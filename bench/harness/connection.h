@@ -48,3 +48,6 @@ static inline int64_t reply_tag(Bytes frame) { return frame_number(frame, "\"id\
 void reply_check(Bytes frame);
 /* For the caller to release. */
 json_t *frame_parse(Bytes frame);
+
+/* Appends the program as the inside of a JSON string. */
+void program_escape(Buffer *out, const char *program);

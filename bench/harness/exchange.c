@@ -29,10 +29,19 @@ static void on_push(Connection *connection, Bytes frame) {
     keep(&exchange->delta, frame);
 }
 
-void exchange_open(Exchange *exchange) {
+static void send_frame(Exchange *exchange, const char *program) {
+    connection_execute(&exchange->connection, 0, program);
+}
+
+void exchange_init(Exchange *exchange, void (*send)(Exchange *, const char *)) {
     *exchange = (Exchange){.connection = {.on_reply = on_reply, .on_push = on_push},
+                           .send = send,
                            .reply = buffer_make(bench_memory()),
                            .delta = buffer_make(bench_memory())};
+}
+
+void exchange_open(Exchange *exchange) {
+    exchange_init(exchange, send_frame);
     connection_open_now(&exchange->connection, "none");
 }
 
@@ -79,7 +88,7 @@ int64_t exchange_ping(Exchange *exchange) {
 
 int64_t exchange_call(Exchange *exchange, const char *program) {
     exchange->sent_ns = now_ns();
-    connection_execute(&exchange->connection, 0, program);
+    exchange->send(exchange, program);
     int64_t took_ns = await_reply(exchange, program);
     reply_check(buffer_bytes(&exchange->reply));
     return took_ns;

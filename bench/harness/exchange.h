@@ -5,14 +5,17 @@
 #include "harness/connection.h"
 
 /* It must not move while it is open. */
-typedef struct {
+typedef struct Exchange {
     Connection connection;
+    void (*send)(struct Exchange *exchange, const char *program);
     Buffer reply, delta;
     int64_t sent_ns, replied_ns, pushed_ns;
     bool awaits_reply;
     int64_t deltas, deltas_checked;
 } Exchange;
 
+/* For another transport, which gives its replies to `connection.on_reply`. */
+void exchange_init(Exchange *exchange, void (*send)(Exchange *, const char *));
 /* Logs in, with no notifications. */
 void exchange_open(Exchange *exchange);
 /* Returns at once; connections_await_closed waits. Fails the run if a delta came that nobody checked. */

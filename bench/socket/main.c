@@ -12,14 +12,14 @@ static const struct {
     bool (*run)(const Sizes *sizes);
 } measures[] = {
     {"query", measure_query},   {"insert", measure_insert}, {"batch", measure_batch},
-    {"growth", measure_growth}, {"pages", measure_pages},
+    {"growth", measure_growth}, {"pages", measure_pages},   {"http", measure_http},
 };
 
 int main(int argc, char **argv) {
     const char *chosen = "all", *server = "", *server_cores = "", *client_cores = "";
     double rounds = 31, requests = 300, rows = 1000000, batch = 1000, enforce = 1;
     const Flag flags[] = {
-        {"measure", "query, insert, batch, growth, pages or all", .text = &chosen},
+        {"measure", "query, insert, batch, growth, pages, http or all", .text = &chosen},
         {"server", "the binary to measure, if not this build's", .text = &server},
         {"server-cores", "pins the server, like 0 or 0,2-3", .text = &server_cores},
         {"client-cores", "pins this program", .text = &client_cores},

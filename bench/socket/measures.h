@@ -9,6 +9,7 @@ typedef struct {
 } Sizes;
 
 bool measure_query(const Sizes *sizes);
+bool measure_http(const Sizes *sizes);
 bool measure_insert(const Sizes *sizes);
 bool measure_batch(const Sizes *sizes);
 bool measure_growth(const Sizes *sizes);

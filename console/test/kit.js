@@ -1,24 +1,14 @@
 // Debian's Chromium on the console that a real server serves.
 import assert from "node:assert/strict";
-import { existsSync, readFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { readFileSync } from "node:fs";
 import { after, test as nodeTest } from "node:test";
 
-import { chromium } from "playwright-core";
-
 import { connect } from "../../clients/typescript/dist/index.js";
+import { launch } from "../../clients/typescript/test/chromium.js";
 import { API_KEY, QUICKLY, Server } from "../../clients/typescript/test/kit.js";
 
 export const ADMIN = { username: "admin", password: "test-admin-password" };
 const STEP_TIMEOUT_MS = Number(process.env.STEP_TIMEOUT_MS ?? 30_000);
-const OFFLINE = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-gpu"];
-
-export function launch() {
-  const onPath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
-  const executablePath = process.env.CHROMIUM ?? onPath.find(existsSync);
-  assert.ok(executablePath, "There is no chromium on the PATH. Install it, or name a browser in CHROMIUM.");
-  return chromium.launch({ executablePath, args: OFFLINE });
-}
 
 export const startServer = (config) => new Server({ "storage.max_knowledge_graphs": 0, ...config }).start();
 export const openClient = (server) => connect(server.url, { apiKey: API_KEY, reconnect: QUICKLY, onWarning() {} });

@@ -1,7 +1,8 @@
 // Usage: node screenshots.js FOLDER. Saves a picture of each scene of the tour, in both themes and at two widths.
 import { join } from "node:path";
 
-import { launch, openClient, startServer, Tab } from "./kit.js";
+import { launch } from "../../clients/typescript/test/chromium.js";
+import { openClient, startServer, Tab } from "./kit.js";
 import { tour } from "./tour.js";
 
 const SIZES = { laptop: { width: 1360, height: 820 }, narrow: { width: 390, height: 820 } };

@@ -80,14 +80,15 @@ components:
           username: {type: string}
           password: {type: string}
     authenticate:
-      summary: Logs in with an API key.
+      summary: Logs in with either an API key or a token, or renews a token.
       payload:
         type: object
-        required: [type, api_key]
+        required: [type]
         properties:
           type: {const: authenticate}
           id: {$ref: '#/components/schemas/Id'}
           api_key: {type: string}
+          token: {type: string, description: A JWT of one of the graph's issuers.}
     execute:
       summary: Runs a program. One that writes is one transaction.
       payload:
@@ -175,6 +176,7 @@ components:
             enum: [admin, editor, viewer]
           protocol_version: {const: 5}
           stream_epoch: {type: string, pattern: '^[0-9a-f]{16}$'}
+          expires_in_ms: {type: integer, minimum: 0, description: The time that a token has left.}
     auth_error:
       summary: The login failed, or the frame came before one.
       payload:
@@ -185,7 +187,7 @@ components:
           id: {$ref: '#/components/schemas/Id'}
           message: {type: string}
           code:
-            enum: [access_denied]
+            enum: [access_denied, rate_limited, overloaded]
     result:
       summary: The reply to a program. It succeeded only if errors is empty.
       payload:
@@ -204,6 +206,7 @@ components:
           errors: {$ref: '#/components/schemas/StatementErrors'}
           statements: {$ref: '#/components/schemas/StatementCounts'}
           revision: {$ref: '#/components/schemas/Revision'}
+          replayed: {const: true, description: Only over HTTP. The write of this Idempotency-Key was committed earlier.}
           switched_kg: {type: string}
           subscribed: {$ref: '#/components/schemas/Subscribed'}
           metadata: {$ref: '#/components/schemas/Metadata'}
@@ -230,6 +233,7 @@ components:
           errors: {$ref: '#/components/schemas/StatementErrors'}
           statements: {$ref: '#/components/schemas/StatementCounts'}
           revision: {$ref: '#/components/schemas/Revision'}
+          replayed: {const: true, description: Only over HTTP. The write of this Idempotency-Key was committed earlier.}
           switched_kg: {type: string}
           subscribed: {$ref: '#/components/schemas/Subscribed'}
           metadata: {$ref: '#/components/schemas/Metadata'}

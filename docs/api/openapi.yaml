@@ -1,10 +1,96 @@
 openapi: 3.1.0
-info: {title: Entail, version: '1', description: 'The routes for operators. Data goes over the WebSocket, which
-    /api/asyncapi.yaml describes. Each response has the header X-API-Version.'}
+info: {title: Entail, version: '1', description: 'The routes of a graph, and those for operators. Bodies and replies
+    are the frames that /api/asyncapi.yaml describes. Each response has the header X-API-Version.'}
 servers:
 - {url: /}
 - {url: /v1}
 paths:
+  /graphs/{graph}/execute:
+    post:
+      summary: Runs a program. One that writes is one transaction.
+      security:
+      - key: []
+      parameters:
+      - {$ref: '#/components/parameters/Graph'}
+      - name: Idempotency-Key
+        in: header
+        description: A write that is sent again with it within a day is not applied again.
+        schema: {type: string, minLength: 1, maxLength: 255}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            example: {program: "+stock($part, 3)\n?stock(Part, N)", params: {part: bolt}}
+            schema:
+              type: object
+              required: [program]
+              properties:
+                program: {$ref: 'asyncapi.yaml#/components/messages/execute/payload/properties/program'}
+                params: {$ref: 'asyncapi.yaml#/components/messages/execute/payload/properties/params'}
+                timeout_ms: {$ref: 'asyncapi.yaml#/components/messages/execute/payload/properties/timeout_ms'}
+                expect_revision: {$ref: 'asyncapi.yaml#/components/messages/execute/payload/properties/expect_revision'}
+                expect_relations: {$ref: 'asyncapi.yaml#/components/messages/execute/payload/properties/expect_relations'}
+                expect_definitions: {$ref: 'asyncapi.yaml#/components/messages/execute/payload/properties/expect_definitions'}
+                expect_epoch: {$ref: 'asyncapi.yaml#/components/messages/execute/payload/properties/expect_epoch'}
+                expect_columns: {$ref: 'asyncapi.yaml#/components/messages/execute/payload/properties/expect_columns'}
+                timings: {$ref: 'asyncapi.yaml#/components/messages/execute/payload/properties/timings'}
+                wait_for: {$ref: 'asyncapi.yaml#/components/messages/execute/payload/properties/wait_for'}
+      responses:
+        '200':
+          description: It succeeded, and the answer is whole.
+          content:
+            application/json:
+              schema: {$ref: 'asyncapi.yaml#/components/messages/result/payload'}
+            application/x-ndjson:
+              schema: {description: 'If Accept asks for it. The frames of the reply, one to a line.'}
+        default: {$ref: '#/components/responses/Error'}
+  /graphs/{graph}/read:
+    post:
+      summary: Answers queries from one state of the graph.
+      security:
+      - key: []
+      parameters:
+      - {$ref: '#/components/parameters/Graph'}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            example: {queries: [{name: stock, query: '?stock(Part, N)'}]}
+            schema:
+              type: object
+              required: [queries]
+              properties:
+                queries: {$ref: 'asyncapi.yaml#/components/messages/read/payload/properties/queries'}
+                timeout_ms: {$ref: 'asyncapi.yaml#/components/messages/read/payload/properties/timeout_ms'}
+                expect_columns: {$ref: 'asyncapi.yaml#/components/messages/read/payload/properties/expect_columns'}
+                timings: {$ref: 'asyncapi.yaml#/components/messages/read/payload/properties/timings'}
+                wait_for: {$ref: 'asyncapi.yaml#/components/messages/read/payload/properties/wait_for'}
+      responses:
+        '200':
+          description: It succeeded, and the answer is whole.
+          content:
+            application/json:
+              schema: {$ref: 'asyncapi.yaml#/components/messages/snapshot/payload'}
+            application/x-ndjson:
+              schema: {description: 'If Accept asks for it. The frames of the reply, one to a line.'}
+        default: {$ref: '#/components/responses/Error'}
+  /graphs/{graph}/watch:
+    get:
+      summary: Subscribes to a query.
+      security:
+      - key: []
+      - token: []
+      parameters:
+      - {$ref: '#/components/parameters/Graph'}
+      - {name: query, in: query, required: true, schema: {type: string}}
+      - {name: params, in: query, description: A JSON object., schema: {type: string}}
+      - {name: report_lag, in: query, schema: {type: boolean}}
+      responses:
+        '200':
+          description: Server-sent events. The data of each is a frame of the subscription 'watch'.
+          content:
+            text/event-stream: {}
+        default: {$ref: '#/components/responses/Error'}
   /ws:
     get:
       summary: Upgrades to the WebSocket.
@@ -176,8 +262,22 @@ paths:
         default: {$ref: '#/components/responses/Failure'}
 components:
   securitySchemes:
-    key: {type: http, scheme: bearer, description: An API key.}
+    key: {type: http, scheme: bearer, description: 'An API key or, on the routes of a graph, a token.'}
+    token: {type: apiKey, in: query, name: access_token, description: 'A token, and never an API key.'}
+  parameters:
+    Graph: {name: graph, in: path, required: true, example: default, schema: {type: string, pattern: '^[A-Za-z0-9_]+$'}}
   responses:
+    Error:
+      description: The request failed, or its answer was capped. The status follows from the code.
+      content:
+        application/json:
+          schema:
+            anyOf:
+            - {$ref: 'asyncapi.yaml#/components/messages/error/payload'}
+            - {$ref: 'asyncapi.yaml#/components/messages/result/payload'}
+            - {$ref: 'asyncapi.yaml#/components/messages/snapshot/payload'}
+        application/x-ndjson:
+          schema: {description: 'The same, as lines.'}
     Failure:
       description: 400 for a malformed request, 401 for a missing or bad key, 403 for too weak a key or a foreign
         Origin, 429 and 503 at a limit.

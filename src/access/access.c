@@ -36,6 +36,8 @@ static Status drop_rights_of_missing_graphs(Access *access, Error *err) {
     MAP_EACH(user, &access->registry.users, const User) {
         MAP_EACH(grant, &user->grants, const Grant) TRY(note_if_gone(access, &arena, &gone, grant->graph));
     }
+    MAP_EACH(issuer, &access->registry.issuers, const Issuer)
+        TRY(note_if_gone(access, &arena, &gone, issuer->settings.graph));
     for (size_t i = 0; i < gone.count; i++) TRY(change_drop_graph_rights(access, gone.items[i], err));
     return ENTAIL_OK;
 }
@@ -102,7 +104,9 @@ static void run_save(Task *task) {
 }
 
 static Status start(Access *access, const AccessOptions *options, Error *err) {
+    Status status = tokens_open(&access->tokens, access->memory, options->key_sets);
     TRY(logins_open(&access->logins, access->memory));
+    TRY(status);
     if (sodium_init() < 0) return error_set(err, ENTAIL_INTERNAL, "libsodium could not start");
     TRY(pool_open(access->memory, "entail-access", 1, &access->commands));
     TRY(session_open_internal(access->db, &access->session, err));
@@ -141,6 +145,7 @@ Status access_open(Db *db, const AccessOptions *options, Access **out, Error *er
 void access_close(Access *access) {
     if (access == NULL) return;
     logins_close(&access->logins);
+    tokens_close(&access->tokens);
     pool_close(access->commands);
     save_usage(access);
     session_close(access->session);
@@ -166,6 +171,7 @@ static bool some_key_expired(Access *access) {
 
 void access_tick(Access *access) {
     if (some_key_expired(access)) access_report_ended(access);
+    tokens_forget_until(&access->tokens, access->env->monotonic_us(access->env));
     int64_t due_us = atomic_load(&access->tasks.next_save_us);
     if (access->env->monotonic_us(access->env) >= due_us &&
         atomic_compare_exchange_strong(&access->tasks.next_save_us, &due_us, NEVER))

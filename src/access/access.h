@@ -1,11 +1,12 @@
-/* The registry of users, keys and grants: loaded from the internal graph at start, and updated after each
- * change is durable. Logins are in access/login.h, checks in access/principal.h, and the commands that change
- * it in access/command.h.
+/* The registry of users, keys, issuers and grants: loaded from the internal graph at start, and updated after
+ * each change is durable. Logins are in access/login.h, checks in access/principal.h, and the commands that
+ * change it in access/command.h.
  *
  * Ownership   It borrows the database, which must outlive it.
  * Threads     Any. */
 #pragma once
 
+#include "base/buffer.h"
 #include "db/db.h"
 
 typedef struct Access Access;
@@ -19,8 +20,8 @@ typedef struct {
 /* Called on any thread. Each may be NULL, and must be quick. */
 typedef struct {
     /* A credential was revoked or has expired: close each connection whose credential_state is not
-     * CREDENTIAL_ALIVE. A revocation is reported before its command is done, and an expiry by the next
-     * access_tick. */
+     * CREDENTIAL_ALIVE. A revocation is reported before its command is done, and a key's expiry by the
+     * next access_tick. A token's expiry is not reported: see credential_expiry_ms. */
     void (*credentials_ended)(void *context);
     /* For the log. Neither ever holds a secret. */
     void (*inform)(void *context, const char *message);
@@ -33,6 +34,16 @@ typedef struct {
     void *context;
 } AccessListener;
 
+/* How the key sets of issuers are got. The functions are needed only once there is such an issuer. */
+typedef struct {
+    uint64_t min_interval_ms; /* Between two fetches of one. */
+    uint64_t max_age_ms;      /* After which it is fetched again. */
+    /* ENTAIL_VALIDATION, with a message that does not repeat it, for a URL that cannot be fetched. */
+    Status (*check_url)(const char *url, Error *err);
+    /* Appends the body. It waits, for a few seconds at most. */
+    Status (*fetch)(const char *url, size_t max_bytes, const atomic_bool *cancelled, Buffer *out, Error *err);
+} KeySetOptions;
+
 typedef struct {
     Secret admin_password, api_key;
     const char *data_dir;
@@ -40,6 +51,7 @@ typedef struct {
     /* Reads the top-level text `key` of a TOML file. `out` stays empty if either is missing. */
     Status (*read_secret)(const char *path, const char *key, char *out, size_t size, Error *err);
     bool skip_first_start; /* Makes no user, and so leaves that to the first real start. */
+    KeySetOptions key_sets;
     AccessListener listener;
 } AccessOptions;
 
@@ -56,7 +68,7 @@ void access_tick(Access *access);
 
 /* Since the start, for metrics. */
 typedef struct {
-    uint64_t password_failures, key_failures; /* Credentials that were checked and refused. */
+    uint64_t password_failures, key_failures, token_failures; /* Credentials that were checked and refused. */
     uint64_t logins_throttled, logins_busy;
 } AccessStats;
 

@@ -10,12 +10,16 @@ enum { USAGE_KEYS_PER_COMMIT = 500 };
 
 static bool may_be_stored(Status status) { return status == ENTAIL_OK || status == ENTAIL_OUTCOME_UNKNOWN; }
 
+/* A change of columns in the patterns' own millisecond voids them, so an earlier one must not share it. */
+static int64_t time_for_patterns(const Access *access) {
+    nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    return access_now_ms(access);
+}
+
 /* Nobody has the secret yet, so the key can be in the registry before it is committed. */
 static Key *add_key(Access *access, const char *owner, const NewKey *wanted) {
-    /* A change of columns in the key's own millisecond voids its patterns, so an earlier one must not share
-     * it. */
-    if (wanted->patterns != NULL) nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-    Key key = {.created_at_ms = access_now_ms(access), .expires_at_ms = wanted->expires_at_ms};
+    Key key = {.created_at_ms = wanted->patterns != NULL ? time_for_patterns(access) : access_now_ms(access),
+               .expires_at_ms = wanted->expires_at_ms};
     COPY_NAME(key.label, wanted->label);
     secret_hash_key(bytes_of(wanted->secret), key.hash);
     key.credential = credential_new(access, owner);
@@ -181,6 +185,41 @@ Status change_save_usage(Access *access, Error *err) {
     return ENTAIL_OK;
 }
 
+Status change_create_issuer(Access *access, IssuerSettings settings, const Statement *command, Error *err) {
+    Patterns *patterns = NULL;
+    Issuer *issuer = NULL;
+    settings.created_at_ms = time_for_patterns(access);
+    TRY(patterns_of_command(access->db, access->memory, settings.graph, command, settings.created_at_ms,
+                            &patterns));
+    settings.patterns = patterns->stored_text;
+    Status status = issuer_new(access, &settings, &issuer);
+    patterns_free(patterns);
+    TRY(status);
+    TRY(registry_add_issuer(&access->registry, issuer));
+
+    RowEdits edit = edit_begin(access);
+    edit_issuer(&edit, ROW_INSERT, &issuer->settings);
+    status = edit_commit(&edit, err);
+    if (status == ENTAIL_OK)
+        registry_enforce_issuer(&access->registry, issuer, true);
+    else
+        registry_remove_issuer(&access->registry, issuer);
+    return status;
+}
+
+Status change_drop_issuer(Access *access, Issuer *issuer, Error *err) {
+    RowEdits edit = edit_begin(access);
+    edit_issuer(&edit, ROW_DELETE, &issuer->settings);
+    Status status = edit_commit(&edit, err);
+    if (!may_be_stored(status)) return status;
+    if (status == ENTAIL_OK)
+        registry_remove_issuer(&access->registry, issuer);
+    else
+        registry_enforce_issuer(&access->registry, issuer, false);
+    access_report_ended(access);
+    return status;
+}
+
 Status change_grant(Access *access, User *user, const char *graph, Permission permission, Error *err) {
     Grant *earlier = map_get(&user->grants, bytes_of(graph));
     Grant *grant = earlier != NULL ? earlier : registry_add_grant(&access->registry, user, graph);
@@ -208,6 +247,12 @@ Status change_revoke_grant(Access *access, User *user, Grant *grant, Error *err)
     return status;
 }
 
+static Issuer *any_issuer_of(const Access *access, const char *graph) {
+    MAP_EACH(issuer, &access->registry.issuers, Issuer)
+        if (strcmp(issuer->settings.graph, graph) == 0) return issuer;
+    return NULL;
+}
+
 Status change_drop_graph_rights(Access *access, const char *graph, Error *err) {
     RowEdits edit = edit_begin(access);
     const List *keys = registry_keys_of(&access->registry, NULL, graph);
@@ -221,9 +266,16 @@ Status change_drop_graph_rights(Access *access, const char *graph, Error *err) {
         registry_disable_grant(&access->registry, grant);
         edit_grant(&edit, ROW_DELETE, graph, user->name, grant->permission);
     }
-    if (!list_is_empty(keys)) access_report_ended(access);
+    MAP_EACH(issuer, &access->registry.issuers, Issuer) {
+        if (strcmp(issuer->settings.graph, graph) != 0) continue;
+        registry_enforce_issuer(&access->registry, issuer, false);
+        edit_issuer(&edit, ROW_DELETE, &issuer->settings);
+    }
+    if (!list_is_empty(keys) || any_issuer_of(access, graph) != NULL) access_report_ended(access);
     TRY(edit_commit(&edit, err));
 
+    for (Issuer *issuer; (issuer = any_issuer_of(access, graph)) != NULL;)
+        registry_remove_issuer(&access->registry, issuer);
     registry_remove_keys_of(&access->registry, NULL, graph);
     MAP_EACH(user, &access->registry.users, User) {
         Grant *grant = map_get(&user->grants, bytes_of(graph));

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "access/internal.h"
+#include "access/issuer.h"
 
 typedef struct {
     const char *label, *secret;
@@ -28,8 +29,13 @@ MUST_USE Status change_revoke_key(Access *access, Key *key, Error *err);
 /* Stores when keys were last used, in as many commits as that takes. */
 MUST_USE Status change_save_usage(Access *access, Error *err);
 
+/* The time and the patterns of `settings` are filled in, the second from the command. */
+MUST_USE Status change_create_issuer(Access *access, IssuerSettings settings, const Statement *command,
+                                     Error *err);
+MUST_USE Status change_drop_issuer(Access *access, Issuer *issuer, Error *err);
+
 MUST_USE Status change_grant(Access *access, User *user, const char *graph, Permission permission,
                              Error *err);
 MUST_USE Status change_revoke_grant(Access *access, User *user, Grant *grant, Error *err);
-/* Removes a graph's grants and scoped keys. They are disabled even if the commit fails. */
+/* Removes a graph's grants, issuers and scoped keys. They are disabled even if the commit fails. */
 MUST_USE Status change_drop_graph_rights(Access *access, const char *graph, Error *err);

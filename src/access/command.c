@@ -58,6 +58,8 @@ static const struct {
     {COMMAND_APIKEY, "create", key_create},    {COMMAND_APIKEY, "expire", key_expire},
     {COMMAND_APIKEY, "revoke", key_revoke},    {COMMAND_KG_ACL, "list", acl_list},
     {COMMAND_KG_ACL, "grant", acl_grant},      {COMMAND_KG_ACL, "revoke", acl_revoke},
+    {COMMAND_ISSUER, "list", issuer_list},     {COMMAND_ISSUER, "create", issuer_create},
+    {COMMAND_ISSUER, "drop", issuer_drop},
 };
 
 static Status dispatch(AccessCommand *command) {

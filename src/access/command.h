@@ -1,4 +1,4 @@
-/* Runs `.user`, `.apikey`, `.kg acl` and `.rights`, one at a time, on the registry's own thread.
+/* Runs `.user`, `.apikey`, `.issuer`, `.kg acl` and `.rights`, one at a time, on the registry's own thread.
  *
  * Threads     Any. */
 #pragma once
@@ -10,7 +10,8 @@
 /* Whether the statement is one of these. The caller sees that it is alone in its program. */
 static inline bool is_access_command(const Statement *statement) {
     return statement->kind == COMMAND_USER || statement->kind == COMMAND_APIKEY ||
-           statement->kind == COMMAND_KG_ACL || statement->kind == COMMAND_RIGHTS;
+           statement->kind == COMMAND_ISSUER || statement->kind == COMMAND_KG_ACL ||
+           statement->kind == COMMAND_RIGHTS;
 }
 
 /* The caller zeroes it, fills in the first part, and keeps it and what it borrows until `done`. */

@@ -20,8 +20,7 @@ static Status scope_cell(CommandCall *call, const Credential *credential, Datum 
     Buffer text FREED_BY(buffer_free) = buffer_make(call->access->memory);
     buffer_printf(&text, "%s on %s", graph_role_name(credential->scope.role), credential->scope_graph);
     print_relations_note(credential->scope.relations, &text);
-    if (credential->patterns != NULL)
-        buffer_printf(&text, " (reads %s)", patterns_text(credential->patterns));
+    if (credential->patterns != NULL) buffer_printf(&text, " (%s)", credential->patterns->clauses);
     return text.failed ? ENTAIL_NO_MEMORY : reply_text(call, buffer_bytes(&text), cell);
 }
 
@@ -49,8 +48,8 @@ Status key_list(CommandCall *call) {
     return ENTAIL_OK;
 }
 
-/* for metrics; role <role> on <graph> [relations ...]; or on <graph> reads, whose patterns the parser has
- * taken. */
+/* for metrics; role <role> on <graph> [relations ...]; or on <graph> and the patterns, which the parser
+ * has taken. */
 static Status parse_scope(CommandCall *call, const char *const *words, size_t count, NewKey *key) {
     const Statement *statement = call->command->statement;
     if (count == 2 && word_is(words[0], "for") && word_is(words[1], "metrics")) {
@@ -58,11 +57,11 @@ static Status parse_scope(CommandCall *call, const char *const *words, size_t co
         key->scope.role = ROLE_VIEWER;
         return ENTAIL_OK;
     }
-    bool restricted = statement->body_count > 0;
+    bool restricted = statement->body_count + statement->target_count > 0;
     if (!restricted && (count < 4 || !word_is(words[0], "role") || !word_is(words[2], "on")))
         return error_set(call->err, ENTAIL_VALIDATION,
                          "A scope is written 'for metrics', 'role <role> on <graph> [relations a, b]' or "
-                         "'on <graph> reads <pattern>, ...'.");
+                         "'on <graph> [reads <pattern>, ...] [writes <pattern>, ...]'.");
     key->graph = words[restricted ? 1 : 3];
     if (strcmp(key->graph, INTERNAL_GRAPH) == 0) return deny_graph(INTERNAL_GRAPH, call->err);
     if (restricted) {

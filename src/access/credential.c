@@ -24,13 +24,15 @@ void credential_release(Credential *credential) {
     if (credential == NULL || atomic_fetch_sub(&credential->holders, 1) != 1) return;
     relations_release(credential->scope.relations);
     patterns_free(credential->patterns);
+    issuer_release(credential->issuer);
     MEMORY_DELETE(credential->memory, credential);
 }
 
 CredentialState credential_state(const Credential *credential) {
     int64_t ends_at_ms = atomic_load(&credential->ends_at_ms);
     if (ends_at_ms == NEVER) return CREDENTIAL_ALIVE;
-    if (ends_at_ms == 0) return CREDENTIAL_REVOKED;
+    if (ends_at_ms == 0 || (credential->issuer != NULL && !credential->issuer->in_force))
+        return CREDENTIAL_REVOKED;
     return access_now_ms(credential->access) < ends_at_ms ? CREDENTIAL_ALIVE : CREDENTIAL_EXPIRED;
 }
 
@@ -38,7 +40,41 @@ const char *credential_user(const Credential *credential) { return credential->u
 
 const char *credential_identity(const Credential *credential) { return credential->identity; }
 
-Credential *access_find_credential(Access *access, Bytes user, Bytes identity) {
+const char *credential_claims(const Credential *credential) {
+    return credential->claims != NULL ? credential->claims : "";
+}
+
+bool credential_is_token(const Credential *credential) { return credential->issuer != NULL; }
+
+int64_t credential_expiry_ms(const Credential *credential) { return atomic_load(&credential->ends_at_ms); }
+
+const char *credential_holder(const Credential *credential) {
+    return credential->issuer != NULL ? credential->holder : credential->identity;
+}
+
+bool credential_renews(const Credential *credential, const Credential *former) {
+    return credential->issuer != NULL && credential->issuer == former->issuer &&
+           strcmp(credential->holder, former->holder) == 0 &&
+           strcmp(credential->patterns->text, former->patterns->text) == 0;
+}
+
+static Credential *find_token(Access *access, Bytes identity, Bytes claims) {
+    Issuer *found = NULL;
+    pthread_mutex_lock(&access->registry.lock);
+    MAP_EACH(issuer, &access->registry.issuers, Issuer)
+        if (found == NULL && issuer->in_force && bytes_equal(bytes_of(issuer->identity), identity))
+            found = issuer_retain(issuer);
+    pthread_mutex_unlock(&access->registry.lock);
+    JsonDocument document FREED_BY(json_document_free) = json_document_make(access->memory);
+    Credential *credential = NULL;
+    if (found != NULL && json_parse(&document, claims, JSON_DEPTH_MAX) == ENTAIL_OK)
+        (void)!issuer_credential(found, document.root, &credential, &(Error){{0}});
+    issuer_release(found);
+    return credential;
+}
+
+Credential *access_find_credential(Access *access, Bytes user, Bytes identity, Bytes claims) {
+    if (claims.length > 0) return find_token(access, identity, claims);
     pthread_mutex_lock(&access->registry.lock);
     const Key *key = map_get(&access->registry.keys_by_hash, identity);
     const User *owner = map_get(&access->registry.users, user);
@@ -54,6 +90,11 @@ Credential *access_find_credential(Access *access, Bytes user, Bytes identity) {
 bool credential_may_read(const Credential *credential, const struct Catalog *catalog,
                          const Statement *query) {
     return patterns_cover(credential->patterns, catalog, query);
+}
+
+Status credential_check_write(const Credential *credential, const struct Catalog *catalog,
+                              const Statement *write, Error *err) {
+    return patterns_check_write(credential->patterns, catalog, write, err);
 }
 
 bool credential_is_restricted(const Credential *credential) { return credential->patterns != NULL; }

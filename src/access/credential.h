@@ -1,4 +1,4 @@
-/* What a login proves: one key, or one generation of one user's password.
+/* What a login proves: one key, one token, or one generation of one user's password.
  *
  * Ownership   Reference-counted. All connections that logged in with it share one.
  * Threads     Any. */
@@ -22,11 +22,23 @@ CredentialState credential_state(const Credential *credential);
 
 /* The user, or the key's owner. It lasts as long as the credential. */
 const char *credential_user(const Credential *credential);
-/* Whether it is a key that reads only its patterns. Its holder must learn nothing else of the graph. */
+/* Whether it is a key or a token that reads and writes only its patterns. Its holder must learn nothing else
+ * of the graph. */
 bool credential_is_restricted(const Credential *credential);
 /* For Request.may_read, of such a key. */
 bool credential_may_read(const Credential *credential, const struct Catalog *catalog,
                          const struct Statement *query);
+/* For Request.may_write. The message of a refusal tells nothing of other rows. */
+MUST_USE Status credential_check_write(const Credential *credential, const struct Catalog *catalog,
+                                       const struct Statement *write, Error *err);
+
+bool credential_is_token(const Credential *credential);
+/* Of a token. */
+int64_t credential_expiry_ms(const Credential *credential);
+/* Names whoever holds it, on any node: a key by itself, and a token by its `iss` and its `sub`. */
+const char *credential_holder(const Credential *credential);
+/* Whether both are tokens of one issuer and holder, with the same rights. */
+bool credential_renews(const Credential *credential, const Credential *former);
 
 /* These take the registry's lock. Connections use the cached checks of access/principal.h. */
 

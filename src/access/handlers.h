@@ -27,6 +27,10 @@ Status key_create(CommandCall *call);
 Status key_expire(CommandCall *call);
 Status key_revoke(CommandCall *call);
 
+Status issuer_list(CommandCall *call);
+Status issuer_create(CommandCall *call);
+Status issuer_drop(CommandCall *call);
+
 Status acl_list(CommandCall *call);
 Status acl_grant(CommandCall *call);
 Status acl_revoke(CommandCall *call);

@@ -1,6 +1,7 @@
 /* The parts behind access/access.h, and what the files of this folder call in each other. */
 #pragma once
 
+#include "access/login.h"
 #include "access/registry.h"
 #include "access/throttle.h"
 #include "base/pool.h"
@@ -10,8 +11,18 @@ typedef struct {
     Pool *pool; /* One thread, which hashes passwords. */
     pthread_mutex_t throttle_lock;
     Throttle throttle;
-    _Atomic uint64_t password_failures, key_failures, throttled, busy;
+    _Atomic uint64_t password_failures, key_failures, token_failures, throttled, busy;
 } Logins;
+
+/* The state of logins with a token. */
+typedef struct {
+    KeySetOptions key_sets;
+    Pool *checks, *fetches;
+    atomic_bool closing;  /* It cancels the fetches. */
+    pthread_mutex_t lock; /* For the tokens that have passed of late. */
+    Map remembered;
+    List by_age;
+} Tokens;
 
 /* Background tasks, which run on `commands`. Only access.c uses these fields. */
 typedef struct {
@@ -32,6 +43,7 @@ struct Access {
 
     Registry registry;
     Logins logins;
+    Tokens tokens;
     AccessTasks tasks;
 };
 
@@ -46,6 +58,14 @@ void access_log(const Access *access, AccessLogFn *log, const char *format, ...)
 MUST_USE Status logins_open(Logins *logins, Memory *memory);
 /* Waits for the logins that have started. */
 void logins_close(Logins *logins);
+/* Counts it, if there is a `counter`. */
+LoginResult login_refusal(LoginOutcome outcome, _Atomic uint64_t *counter, const char *message);
+bool logins_have_key(Access *access, Bytes key);
+
+/* login_token.c. Call tokens_close even if tokens_open fails. It waits for the logins that have started. */
+MUST_USE Status tokens_open(Tokens *tokens, Memory *memory, KeySetOptions key_sets);
+void tokens_close(Tokens *tokens);
+void tokens_forget_until(Tokens *tokens, int64_t now_us);
 
 /* Returns NULL when memory runs out. */
 MUST_USE Credential *credential_new(Access *access, const char *user);

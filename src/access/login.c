@@ -25,10 +25,11 @@ void logins_close(Logins *logins) {
 
 AccessStats access_stats(Access *access) {
     const Logins *logins = &access->logins;
-    return (AccessStats){logins->password_failures, logins->key_failures, logins->throttled, logins->busy};
+    return (AccessStats){logins->password_failures, logins->key_failures, logins->token_failures,
+                         logins->throttled, logins->busy};
 }
 
-static LoginResult refusal(LoginOutcome outcome, _Atomic uint64_t *counter, const char *message) {
+LoginResult login_refusal(LoginOutcome outcome, _Atomic uint64_t *counter, const char *message) {
     LoginResult result = {.outcome = outcome};
     if (counter != NULL) atomic_fetch_add_explicit(counter, 1, memory_order_relaxed);
     COPY_NAME(result.message, message);
@@ -51,13 +52,22 @@ LoginResult login_with_key(Access *access, Bytes key) {
     pthread_mutex_unlock(&access->registry.lock);
 
     if (state == CREDENTIAL_ALIVE) return result;
-    return refusal(LOGIN_REFUSED, &access->logins.key_failures,
-                   state == CREDENTIAL_EXPIRED ? "API key expired" : "Invalid API key");
+    return login_refusal(LOGIN_REFUSED, &access->logins.key_failures,
+                         state == CREDENTIAL_EXPIRED ? "API key expired" : "Invalid API key");
+}
+
+bool logins_have_key(Access *access, Bytes key) {
+    char hash[KEY_HASH_DIGITS + 1];
+    secret_hash_key(key, hash);
+    pthread_mutex_lock(&access->registry.lock);
+    bool is_known = map_get(&access->registry.keys_by_hash, bytes_of(hash)) != NULL;
+    pthread_mutex_unlock(&access->registry.lock);
+    return is_known;
 }
 
 LoginResult login_as_local_admin(Access *access) {
     Credential *credential = credential_new(access, ADMIN_USER);
-    if (credential == NULL) return refusal(LOGIN_BUSY, NULL, error_message(NULL, ENTAIL_NO_MEMORY));
+    if (credential == NULL) return login_refusal(LOGIN_BUSY, NULL, error_message(NULL, ENTAIL_NO_MEMORY));
     credential->is_local_admin = true;
     return (LoginResult){.outcome = LOGIN_OK, .credential = credential};
 }
@@ -74,7 +84,7 @@ static bool refuse_if_throttled(Login *login, const Attempt *attempt) {
     char message[LOGIN_MESSAGE_BYTES];
     (void)snprintf(message, sizeof message, "Too many failed login attempts. Try again in %" PRId64 " s.",
                    (wait_us + 999999) / 1000000);
-    login->result = refusal(LOGIN_THROTTLED, &access->logins.throttled, message);
+    login->result = login_refusal(LOGIN_THROTTLED, &access->logins.throttled, message);
     return true;
 }
 
@@ -112,14 +122,15 @@ static void verify(Login *login, const Attempt *attempt) {
     if (credential != NULL)
         login->result = (LoginResult){.outcome = LOGIN_OK, .credential = credential};
     else
-        login->result = refusal(LOGIN_REFUSED, &access->logins.password_failures, "Invalid credentials");
+        login->result =
+            login_refusal(LOGIN_REFUSED, &access->logins.password_failures, "Invalid credentials");
 }
 
 static void run_login(Task *task) {
     Login *login = CONTAINER_OF(task, Login, task);
     Attempt attempt = attempt_make(login->username, login->address);
     if (atomic_load(&login->abandoned))
-        login->result = refusal(LOGIN_BUSY, NULL, "The login was abandoned.");
+        login->result = login_refusal(LOGIN_BUSY, NULL, "The login was abandoned.");
     else if (!refuse_if_throttled(login, &attempt))
         verify(login, &attempt);
     login->done(login);
@@ -131,8 +142,8 @@ void login_with_password(Access *access, Login *login) {
     if (refuse_if_throttled(login, &attempt)) {
         login->done(login);
     } else if (pool_waiting(access->logins.pool) >= LOGIN_QUEUE_MAX) {
-        login->result = refusal(LOGIN_BUSY, &access->logins.busy,
-                                "Too many logins are waiting. Try again soon, or use an API key.");
+        login->result = login_refusal(LOGIN_BUSY, &access->logins.busy,
+                                      "Too many logins are waiting. Try again soon, or use an API key.");
         login->done(login);
     } else {
         login->task.run = run_login;

@@ -1,5 +1,6 @@
 #include "access/registry.h"
 
+#include "access/issuer.h"
 #include "access/secret.h"
 
 static void end_change_of_rights(Registry *registry) {
@@ -15,6 +16,7 @@ Rights registry_rights(const Registry *registry, const Credential *credential, c
     Rights rights = {.scoped = credential->scope.role != ROLE_NONE};
     /* The name of a revoked credential's user may be another user's by now. */
     if (atomic_load(&credential->ends_at_ms) == 0) return rights;
+    if (credential->issuer != NULL && !credential->issuer->in_force) return rights;
     const User *user = registry_user(registry, credential->user);
     if (user == NULL && !credential->is_local_admin) return rights;
     GlobalRole role = credential->is_local_admin ? GLOBAL_ADMIN : user->role;
@@ -174,6 +176,28 @@ void registry_remove_keys_of(Registry *registry, const char *owner, const char *
     LIST_EACH(key, keys, Key, found) registry_remove_key(registry, key);
 }
 
+Status registry_add_issuer(Registry *registry, Issuer *issuer) {
+    pthread_mutex_lock(&registry->lock);
+    Status status = map_put(&registry->issuers, bytes_of(issuer->settings.name), issuer);
+    pthread_mutex_unlock(&registry->lock);
+    if (status != ENTAIL_OK) issuer_release(issuer);
+    return status;
+}
+
+void registry_enforce_issuer(Registry *registry, Issuer *issuer, bool in_force) {
+    pthread_mutex_lock(&registry->lock);
+    issuer->in_force = in_force;
+    end_change_of_rights(registry);
+}
+
+void registry_remove_issuer(Registry *registry, Issuer *issuer) {
+    pthread_mutex_lock(&registry->lock);
+    issuer->in_force = false;
+    map_remove(&registry->issuers, bytes_of(issuer->settings.name));
+    end_change_of_rights(registry);
+    issuer_release(issuer);
+}
+
 Grant *registry_add_grant(Registry *registry, User *user, const char *graph) {
     Grant *grant = MEMORY_NEW(registry->memory, Grant);
     if (grant == NULL) return NULL;
@@ -211,13 +235,15 @@ void registry_remove_grant(Registry *registry, User *user, Grant *grant) {
 
 void registry_init(Registry *registry, Memory *memory) {
     *registry = (Registry){.memory = memory, .next_expiry_ms = NEVER, .changes = 1};
-    registry->users = registry->keys_by_label = registry->keys_by_hash = map_make(memory);
+    registry->users = registry->keys_by_label = registry->keys_by_hash = registry->issuers = map_make(memory);
     pthread_mutex_init(&registry->lock, NULL);
 }
 
 void registry_free(Registry *registry) {
     MAP_EACH(key, &registry->keys_by_label, Key) free_key(registry, key);
     MAP_EACH(user, &registry->users, User) free_user(registry, user);
+    MAP_EACH(issuer, &registry->issuers, Issuer) issuer_release(issuer);
+    map_free(&registry->issuers);
     map_free(&registry->keys_by_label);
     map_free(&registry->keys_by_hash);
     map_free(&registry->users);

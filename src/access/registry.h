@@ -27,17 +27,24 @@ enum {
     PASSWORD_HASH_BYTES = crypto_pwhash_STRBYTES,
 };
 
+typedef struct Issuer Issuer; /* access/issuer.h */
+
 struct Credential {
     Access *access;
     Memory *memory;
     atomic_size_t holders;
-    _Atomic int64_t ends_at_ms; /* NEVER, a key's expiry, or 0 once revoked. It only falls. */
+    _Atomic int64_t ends_at_ms; /* NEVER, an expiry, or 0 once revoked. It only falls. */
     Permission scope;           /* ROLE_NONE if there is none. */
     Patterns *patterns;         /* With ROLE_READER, and otherwise NULL. */
     bool is_local_admin;        /* It has an admin's rights, even if no user exists yet. */
     char scope_graph[GRAPH_NAME_BYTES_MAX + 1];
     char user[NAME_BYTES_MAX + 1];
-    char identity[KEY_HASH_DIGITS + 1]; /* The hash of the key, or of the password's hash. */
+    char identity[KEY_HASH_DIGITS + 1]; /* The hash of the key, or of the password's hash; or its issuer's. */
+
+    /* Of a token, which ends with its issuer too. */
+    Issuer *issuer;
+    const char *claims; /* As JSON. */
+    char holder[KEY_HASH_DIGITS + 1];
 };
 
 typedef struct {
@@ -67,7 +74,7 @@ typedef struct {
 typedef struct {
     Memory *memory;
     pthread_mutex_t lock;
-    Map users, keys_by_label, keys_by_hash;
+    Map users, keys_by_label, keys_by_hash, issuers;
     List found_keys;          /* The result of registry_keys_of. */
     int64_t next_expiry_ms;   /* No key expires before this, except those already reported as expired. */
     _Atomic uint64_t changes; /* Starts at 1, and rises under `lock` with every change to anyone's rights. */
@@ -118,6 +125,11 @@ void registry_remove_key(Registry *registry, Key *key);
  * the next call. */
 const List *registry_keys_of(Registry *registry, const char *owner, const char *graph);
 void registry_remove_keys_of(Registry *registry, const char *owner, const char *graph);
+
+/* Takes over the issuer, even on failure. */
+MUST_USE Status registry_add_issuer(Registry *registry, Issuer *issuer);
+void registry_enforce_issuer(Registry *registry, Issuer *issuer, bool in_force);
+void registry_remove_issuer(Registry *registry, Issuer *issuer);
 
 /* The grant is not in force until registry_set_grant. */
 MUST_USE Grant *registry_add_grant(Registry *registry, User *user, const char *graph);

@@ -16,5 +16,7 @@ void access_note_use(Access *access, const char *identity, int64_t used_at_ms);
 
 /* With its user, this names the credential on every node. Nobody can log in with it. */
 const char *credential_identity(const Credential *credential);
+/* Those of a token, whose signature only the first node checks; and otherwise empty. */
+const char *credential_claims(const Credential *credential);
 /* The caller's to release; or NULL if it is not alive. */
-Credential *access_find_credential(Access *access, Bytes user, Bytes identity);
+Credential *access_find_credential(Access *access, Bytes user, Bytes identity, Bytes claims);

@@ -104,6 +104,23 @@ static void unload_grant(Access *access, const Cell *row) {
     if (grant != NULL) registry_remove_grant(&access->registry, user, grant);
 }
 
+static void unload_issuer(Access *access, const Cell *row) {
+    Issuer *issuer = map_get(&access->registry.issuers, bytes_of(row[0].text));
+    if (issuer != NULL) registry_remove_issuer(&access->registry, issuer);
+}
+
+static Status load_issuer(Access *access, const Cell *row) {
+    const Issuer *known = map_get(&access->registry.issuers, bytes_of(row[0].text));
+    if (known != NULL && known->settings.created_at_ms == row[1].time_ms) return ENTAIL_OK;
+    unload_issuer(access, row);
+    IssuerSettings settings = {row[0].text, row[1].time_ms, row[2].text, row[3].text,
+                               row[4].text, row[5].text,    row[6].text, row[7].text};
+    Issuer *issuer = NULL;
+    TRY(issuer_new(access, &settings, &issuer));
+    issuer->in_force = true;
+    return registry_add_issuer(&access->registry, issuer);
+}
+
 typedef struct {
     const char *relation, *query;
     const char *types; /* n: a name of at most NAME_BYTES_MAX; s: any string; t: a time. */
@@ -119,6 +136,8 @@ static const Table TABLES[] = {
      load_key, unload_key},
     {"api_key_used", "?api_key_used(Label, Used)", "nt", 1, load_key_used, NULL},
     {"grant", "?grant(Graph, User, Role, Relations)", "nnss", 2, load_grant, unload_grant},
+    {"issuer", "?issuer(Name, Created, Iss, Audience, Url, Secret, Graph, Patterns)", "ntssssns", 1,
+     load_issuer, unload_issuer},
 };
 
 _Static_assert((int)NAME_BYTES_MAX == (int)GRAPH_NAME_BYTES_MAX, "one check serves for all stored names");

@@ -65,7 +65,7 @@ void edit_key(RowEdits *edit, RowChange change, const Key *key, int64_t expires_
                    datum_int(expires_at_ms),
                    text_value(credential->scope_graph),
                    text_value(scope.role != ROLE_NONE ? graph_role_name(scope.role) : ""),
-                   credential->patterns != NULL ? text_value(patterns_stored_text(credential->patterns))
+                   credential->patterns != NULL ? text_value(credential->patterns->stored_text)
                                                 : relations_value(edit, scope.relations)};
     edit_row(edit, change, "api_key", row, COUNT_OF(row));
 }
@@ -80,6 +80,14 @@ void edit_grant(RowEdits *edit, RowChange change, const char *graph, const char 
     Datum row[] = {text_value(graph), text_value(user), text_value(graph_role_name(permission.role)),
                    relations_value(edit, permission.relations)};
     edit_row(edit, change, "grant", row, COUNT_OF(row));
+}
+
+void edit_issuer(RowEdits *edit, RowChange change, const IssuerSettings *settings) {
+    Datum row[] = {text_value(settings->name),     datum_int(settings->created_at_ms),
+                   text_value(settings->iss),      text_value(settings->audience),
+                   text_value(settings->keys_url), text_value(settings->secret),
+                   text_value(settings->graph),    text_value(settings->patterns)};
+    edit_row(edit, change, "issuer", row, COUNT_OF(row));
 }
 
 Status edit_commit(RowEdits *edit, Error *err) {

@@ -1,10 +1,11 @@
-/* Users, keys and grants as facts of the internal graph. This is a stored format: a later release may add
- * relations, but must go on reading these.
+/* Users, keys, issuers and grants as facts of the internal graph. This is a stored format: a later release
+ * may add relations, but must go on reading these.
  *
  *   user(name, role, password_hash)
  *   api_key(label, hash, owner, created_at, expires_at, graph, role, relations)
  *   api_key_used(label, last_used_at)
  *   grant(graph, user, role, relations)
+ *   issuer(name, created_at, iss, audience, keys_url, secret, graph, patterns)
  *
  * docs/access.md gives the form of each column.
  *
@@ -12,6 +13,7 @@
 #pragma once
 
 #include "access/internal.h"
+#include "access/issuer.h"
 
 /* One commit, built row by row. Values travel as parameters, never as text. Running out of memory is sticky,
  * and edit_commit reports it. */
@@ -32,6 +34,7 @@ void edit_key(RowEdits *edit, RowChange change, const Key *key, int64_t expires_
 /* Does nothing for a time of 0. */
 void edit_key_used(RowEdits *edit, RowChange change, const Key *key, int64_t used_at_ms);
 void edit_grant(RowEdits *edit, RowChange change, const char *graph, const char *user, Permission permission);
+void edit_issuer(RowEdits *edit, RowChange change, const IssuerSettings *settings);
 /* Waits until the rows are durable, and frees the edit. */
 MUST_USE Status edit_commit(RowEdits *edit, Error *err);
 

@@ -5,6 +5,9 @@
 
 #include "base/scan.h"
 #include "config/config_keys.h"
+#include "net/ip.h"
+#include "net/url.h"
+#include "pack/download.h"
 #include "toml/toml.h"
 
 /* Shares of max_memory_bytes. They overlap, since the server also watches the whole process. */
@@ -331,10 +334,35 @@ static Status read_secret(const char *path, const char *key, char *out, size_t s
     return read_if_present(path, visit_secret, &(WantedSecret){key, out, size}, err);
 }
 
+static Status check_key_set_url(const char *text, Error *err) {
+    Url url;
+    Ip ip;
+    if (!url_parse(bytes_of(text), &url) ||
+        find_word(url.scheme, (const char *const[]){"http", "https", NULL}) < 0)
+        return error_set(err, ENTAIL_VALIDATION,
+                         "After 'keys' comes a URL like https://id.example.com/.well-known/jwks.json");
+    if (url.is_plain && ip_parse(url.host, &ip) && ip_is_public(&ip))
+        return error_set(err, ENTAIL_VALIDATION, "A key set on the internet needs https.");
+    return ENTAIL_OK;
+}
+
+static bool is_private(const char *text) {
+    Ip ip;
+    return ip_parse(bytes_of(text), &ip) && !ip_is_public(&ip);
+}
+
+/* Whoever could change a key set on its way could log in as anybody. */
+static Status fetch_key_set(const char *url, size_t max_bytes, const atomic_bool *cancelled, Buffer *out,
+                            Error *err) {
+    return download_exact(url, is_private, max_bytes, cancelled, out, err);
+}
+
 void config_access_options(const Config *config, AccessOptions *options) {
     *options = (AccessOptions){.admin_password = config->admin_password,
                                .api_key = config->bootstrap_api_key,
                                .data_dir = config->data_dir,
                                .credentials_file = config->credentials_file,
-                               .read_secret = read_secret};
+                               .read_secret = read_secret,
+                               .key_sets = {config->key_set_min_interval_ms, config->key_set_max_age_ms,
+                                            check_key_set_url, fetch_key_set}};
 }

@@ -46,15 +46,19 @@ typedef struct Config {
     bool cors_allow_all, allow_plaintext;
     Names trusted_proxies; /* Each is an IPv4 or IPv6 address, perhaps with a /length that fits it. */
     uint64_t ws_auth_timeout_ms, ws_idle_timeout_ms, ws_send_timeout_ms, shutdown_timeout_secs;
+    uint64_t body_timeout_ms, keep_alive_timeout_ms;
     bool gui_enabled;
     const char *gui_static_dir;
     const char *tls_cert_file, *tls_key_file; /* Both or neither. */
     const char *bootstrap_admin_password, *credentials_file;
+    uint64_t key_set_min_interval_ms, key_set_max_age_ms;
 
     /* http.rate_limit */
     uint64_t max_connections, max_ws_connections, per_ip_max_rps, ws_max_preauth_per_ip;
     uint64_t ws_max_messages_per_sec, ws_max_lifetime_secs, ws_max_in_flight_requests, ws_max_subscriptions;
     uint64_t subscription_coalesce_ms, notification_buffer_size;
+    uint64_t identity_max_connections, identity_max_requests_per_sec, identity_max_subscriptions;
+    uint64_t identity_query_timeout_ms, identity_max_query_memory_bytes;
 
     /* cluster, cluster.tls */
     ClusterOptions cluster; /* Without its data directory and its listener. */

@@ -27,6 +27,9 @@ enum {
 /* After the key's values: the version, and the time until which the tombstone is kept. */
 enum { TOMBSTONE_EXTRA_COLUMNS = 2 };
 
+/* The hidden relation of txn/receipts.h. No program can spell it. */
+#define RECEIPTS_RELATION "$receipts"
+
 static inline bool name_is_hidden(const char *name) { return strchr(name, HIDDEN_MARK) != NULL; }
 
 /* Both from 1. A column counts characters. */
@@ -51,6 +54,7 @@ typedef enum {
     TERM_TEST, /* A comparison of two operands. This and the next two are only in the test of an `if`. */
     TERM_ALL,
     TERM_ANY,
+    TERM_CLAIM, /* Only in a pattern of an issuer. Its operands are strings: the path to a token's claim. */
 } TermKind;
 
 typedef struct {
@@ -242,7 +246,8 @@ typedef enum {
     COMMAND_ONTOLOGY,    /* words */
     COMMAND_SOURCE,      /* words */
     COMMAND_USER,        /* words */
-    COMMAND_APIKEY,      /* words; body, the patterns after `reads` */
+    COMMAND_APIKEY,      /* words; body, the patterns after `reads`; targets, those after `writes` */
+    COMMAND_ISSUER,      /* the same */
     COMMAND_KG_ACL,      /* words */
     COMMAND_CLIENT,      /* name: load, help, quit and the like */
     STATEMENT_KIND_COUNT

@@ -1,4 +1,5 @@
 /* Dot commands. */
+#include "base/scan.h"
 #include "lang/parser.h"
 #include "lang/suggest.h"
 
@@ -119,10 +120,19 @@ static const Form FORMS[] = {
      1,
      ANY,
      ".apikey create <label> [<ttl>] [for metrics | role <role> on <graph> [relations <relation>, ...] | "
-     "on <graph> reads <pattern>, ...]"},
+     "on <graph> [reads <pattern>, ...] [writes <pattern>, ...]]"},
     {{"apikey", "expire"}, COMMAND_APIKEY, 2, 2, ".apikey expire <label> <ttl>"},
     {{"apikey", "revoke"}, COMMAND_APIKEY, 1, 1, ".apikey revoke <label>"},
     {{"apikey"}, COMMAND_APIKEY, ANY, 0, ".apikey list | create | expire | revoke"},
+    {{"issuer", "list"}, COMMAND_ISSUER, 0, 0, ".issuer list"},
+    {{"issuer", "create"},
+     COMMAND_ISSUER,
+     9,
+     9,
+     ".issuer create <name> issuer <iss> audience <aud> (keys <url> | secret <secret>) on <graph> "
+     "[reads <pattern>, ...] [writes <pattern>, ...]"},
+    {{"issuer", "drop"}, COMMAND_ISSUER, 1, 1, ".issuer drop <name>"},
+    {{"issuer"}, COMMAND_ISSUER, ANY, 0, ".issuer list | create | drop"},
     {{"load"}, COMMAND_CLIENT, 1, ANY, ".load <file>"},
     {{"help"}, COMMAND_CLIENT, 0, ANY, ".help"},
     {{"quit"}, COMMAND_CLIENT, 0, ANY, ".quit"},
@@ -152,7 +162,8 @@ static bool starts_parameter(const Parser *parser, Bytes rest, bool free_text) {
 static bool takes_parameters(Bytes command) {
     return word_matches(command, "subscribe") || word_matches(command, "whatif") ||
            word_matches(command, "why") || word_matches(command, "why_not") ||
-           word_matches(command, "user") || word_matches(command, "source");
+           word_matches(command, "user") || word_matches(command, "source") ||
+           word_matches(command, "issuer");
 }
 
 static Status find_word_end(Parser *parser, bool free_text, const char **at) {
@@ -273,6 +284,25 @@ static Status keep_words(Parser *parser, const Words *words, size_t first, State
     return ENTAIL_OK;
 }
 
+/* Reads a word that is a parameter or a quoted string. `what` is "password", say. */
+static Status read_text_word(Parser *parser, Bytes word, const char *what, const char **out) {
+    if (word.data[0] == '$' && !starts_parameter(parser, word, true))
+        return parser_fail(parser, word.data, "The %s names a parameter that was not given", what);
+    Datum text = datum_null();
+    parser->lexer = lexer_make(word);
+    if (starts_constant(parser)) TRY(parse_constant(parser, &text));
+    if (current(parser) != TOKEN_END)
+        return parser_fail(parser, word.data, "The %s is not one word: pass it as a parameter", what);
+    if (text.type != TYPE_STRING || memchr(text.text.data, '\0', text.text.length) != NULL)
+        return parser_fail(parser, word.data, "The %s must be a string without the character U+0000", what);
+    TRY_ALLOC(*out = arena_text(parser->arena, text.text));
+    return ENTAIL_OK;
+}
+
+static bool has_form_of_parameter(const Parser *parser, Bytes word) {
+    return starts_parameter(parser, word, false) && word_end(word.data + 1, text_end(word)) == text_end(word);
+}
+
 /* Only one word, the `secret`, may be a parameter. Any other word that starts with '$' is a secret as it
  * stands, so one that has the form of a parameter is refused: a forgotten value would make that the secret.
  */
@@ -285,19 +315,26 @@ static Status parse_secret_words(Parser *parser, const Words *words, size_t posi
             if (starts_parameter(parser, word, true))
                 return parser_fail(parser, word.data, "In .%s, only the %s can be a parameter",
                                    statement->kind == COMMAND_USER ? "user" : "source", secret);
-            continue;
+        } else if (has_form_of_parameter(parser, word)) {
+            TRY(read_text_word(parser, word, secret, &statement->words[i - 1]));
         }
-        if (!starts_parameter(parser, word, false) ||
-            word_end(word.data + 1, text_end(word)) != text_end(word))
-            continue;
-        if (!starts_parameter(parser, word, true))
-            return parser_fail(parser, word.data, "The %s names a parameter that was not given", secret);
-        Datum value = datum_null();
-        parser->lexer = lexer_make(word);
-        TRY(parse_constant(parser, &value));
-        if (value.type != TYPE_STRING || memchr(value.text.data, '\0', value.text.length) != NULL)
-            return parser_fail(parser, word.data, "A %s is a string without the character U+0000", secret);
-        TRY_ALLOC(statement->words[i - 1] = arena_text(parser->arena, value.text));
+    }
+    return ENTAIL_OK;
+}
+
+/* The value of each setting is a bare word, a quoted one or a parameter. */
+static Status parse_issuer_words(Parser *parser, const Words *words, Statement *statement) {
+    enum { NAME_WORD = 2, FIRST_SETTING = 3 };
+    static const char *const KEYWORDS[][3] = {{"issuer"}, {"audience"}, {"keys", "secret"}, {"on"}};
+    TRY(keep_words(parser, words, 1, statement));
+    if (words->count > NAME_WORD && has_form_of_parameter(parser, words->items[NAME_WORD]))
+        return parser_fail(parser, words->items[NAME_WORD].data, "An issuer's name cannot be a parameter");
+    for (size_t i = FIRST_SETTING; i < words->count; i += 2) {
+        if (find_word(words->items[i], KEYWORDS[(i - FIRST_SETTING) / 2]) < 0)
+            return fail_usage(parser, words->items[i].data);
+        Bytes value = words->items[i + 1];
+        if (value.data[0] == '"' || has_form_of_parameter(parser, value))
+            TRY(read_text_word(parser, value, "value of a setting", &statement->words[i]));
     }
     return ENTAIL_OK;
 }
@@ -331,6 +368,7 @@ static Status read_arguments(Parser *parser, const Form *form, const Words *word
     case COMMAND_SOURCE:
         return parse_secret_words(parser, words, secret_position(words, form->kind),
                                   form->kind == COMMAND_USER ? "password" : "URL", statement);
+    case COMMAND_ISSUER: return parse_issuer_words(parser, words, statement);
     case COMMAND_KG_ACL: return keep_words(parser, words, 2, statement);
     case COMMAND_KEY:
     case COMMAND_EXPIRE:
@@ -391,5 +429,8 @@ Status parse_command(Parser *parser, Statement *statement) {
     parser->piece.text = text_between(whole.data, patterns);
     TRY(parse_words(parser, statement));
     parser->piece.text = whole;
-    return parse_patterns(parser, patterns, statement);
+    parser->takes_claims = statement->kind == COMMAND_ISSUER;
+    Status status = parse_patterns(parser, patterns, statement);
+    parser->takes_claims = false;
+    return status;
 }

@@ -127,18 +127,20 @@ Status push_operand(Parser *parser, Status (*parse)(Parser *, Term *), uint32_t 
 /* call = word "(" [ expr { "," expr } ] ")" */
 static Status parse_call(Parser *parser, Term *out) {
     const char *start = here(parser);
-    out->kind = TERM_CALL;
-    if (!function_find(current_text(parser), &out->function)) return fail_unknown_function(parser);
+    out->kind = parser->takes_claims && current_is(parser, "claim") ? TERM_CLAIM : TERM_CALL;
+    if (out->kind == TERM_CALL && !function_find(current_text(parser), &out->function))
+        return fail_unknown_function(parser);
     advance(parser);
     advance(parser);
     size_t mark = parser->stack->length;
     uint32_t tallest = 0;
     while (!consume(parser, TOKEN_CLOSE_PAREN)) {
         if (tallest > 0) TRY(parser_expect(parser, TOKEN_COMMA, "',' or ')'"));
-        bool is_condition = out->function == FUNCTION_IF && tallest == 0;
+        bool is_condition = out->kind == TERM_CALL && out->function == FUNCTION_IF && tallest == 0;
         TRY(push_operand(parser, is_condition ? parse_condition : parse_expression, &tallest));
     }
     TRY(adopt_operands(parser, out, mark, tallest));
+    if (out->kind == TERM_CLAIM) return ENTAIL_OK;
     uint32_t least = function_least_arguments(out->function);
     uint32_t most = function_most_arguments(out->function);
     if (out->operand_count >= least && out->operand_count <= most) return ENTAIL_OK;

@@ -46,7 +46,7 @@ typedef struct {
     Map late_variables; /* Those past the first few, which are searched in order. */
     uint32_t open_terms, open_groups;
     uint32_t height; /* Of the term that was parsed last; a leaf has 1. */
-    bool refuses_parameters;
+    bool refuses_parameters, takes_claims;
     bool names_columns; /* For Statement.names_columns. */
     const char *usage;  /* Of the command, for fail_usage. */
     Place slashes;      /* For Statement.slashes. */
@@ -146,7 +146,7 @@ MUST_USE Status parse_sort_mark(Parser *parser, SortMark *out);
 
 /* parse_patterns.c */
 
-/* From `start` to the end of the statement, into its body. */
+/* From `start` to the end of the statement, into its body and its targets. */
 MUST_USE Status parse_patterns(Parser *parser, const char *start, Statement *statement);
 
 /* parse_schema.c */

@@ -30,16 +30,20 @@ static Bytes take_free_word(const char **at, const char *end) {
 }
 
 const char *patterns_start(Bytes statement) {
+    enum { ISSUER_SETTING_WORDS = 6 };
     const char *at = statement.data, *end = text_end(statement);
-    if (!word_matches(take_free_word(&at, end), ".apikey") ||
-        !word_matches(take_free_word(&at, end), "create"))
+    Bytes command = take_free_word(&at, end);
+    bool is_issuer = word_matches(command, ".issuer");
+    if (!(is_issuer || word_matches(command, ".apikey")) || !word_matches(take_free_word(&at, end), "create"))
         return NULL;
-    (void)take_free_word(&at, end);
+    for (int skipped = 0; skipped <= (is_issuer ? ISSUER_SETTING_WORDS : 0); skipped++)
+        (void)take_free_word(&at, end);
     Bytes word = take_free_word(&at, end);
-    if (word.length > 0 && is_digit(word.data[0])) word = take_free_word(&at, end);
+    if (!is_issuer && word.length > 0 && is_digit(word.data[0])) word = take_free_word(&at, end);
     if (!word_matches(word, "on")) return NULL;
     (void)take_free_word(&at, end);
-    return word_matches(take_free_word(&at, end), "reads") ? at : NULL;
+    word = take_free_word(&at, end);
+    return word_matches(word, "reads") || word_matches(word, "writes") ? word.data : NULL;
 }
 
 /* `at` is at the start of a line, or at a line break. */

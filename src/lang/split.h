@@ -21,6 +21,6 @@ bool splitter_next(Splitter *splitter, Piece *out);
 /* Whether the statement is a command that takes free text, such as a password or a path. Quotes and brackets
  * mean nothing there, and a comment starts only where a word could. */
 bool takes_free_text(Bytes statement);
-/* Just past the `reads` of `.apikey create <label> [<ttl>] on <graph> reads`, where free text gives way to
- * code. NULL for any other statement. */
+/* The `reads` or `writes` that follows `on <graph>` in `.apikey create` and `.issuer create`, where free text
+ * gives way to code. NULL for any other statement. */
 const char *patterns_start(Bytes statement);

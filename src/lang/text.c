@@ -64,7 +64,8 @@ bool is_label(Bytes name) {
 bool starts_secret_command(Bytes text) {
     if (text.length == 0 || text.data[0] != '.') return false;
     Bytes word = text_between(text.data + 1, word_end(text.data + 1, text_end(text)));
-    return word_matches(word, "user") || word_matches(word, "apikey") || word_matches(word, "source");
+    return word_matches(word, "user") || word_matches(word, "apikey") || word_matches(word, "source") ||
+           word_matches(word, "issuer");
 }
 
 void text_cursor_advance(TextCursor *cursor, const char *target) {

@@ -123,6 +123,7 @@ void unparse_term(Buffer *out, const Statement *statement, const Term *term) {
     case TERM_ALL: unparse_call(out, statement, "", operands, term->operand_count); break;
     case TERM_TEST: unparse_test(out, statement, &operands[0], term->comparison, &operands[1]); break;
     case TERM_ANY: unparse_any(out, statement, term); break;
+    case TERM_CLAIM: unparse_call(out, statement, "claim", operands, term->operand_count); break;
     }
     if (term->sort != SORT_NONE) buffer_text(out, term->sort == SORT_DESCENDING ? ":desc" : ":asc");
 }

@@ -1,12 +1,11 @@
-/* The only file that knows http-parser. */
+/* The only file that knows llhttp. */
 #include "net/http.h"
 
 #include <ctype.h>
-#include <http_parser.h>
+#include <llhttp.h>
 #include <openssl/evp.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
-#include <stdlib.h>
 
 #include "base/scan.h"
 
@@ -17,19 +16,19 @@ typedef struct {
 } Reading;
 
 /* The head is parsed in one piece, so each callback has a whole item. */
-static int on_target(http_parser *parser, const char *data, size_t length) {
+static int on_target(llhttp_t *parser, const char *data, size_t length) {
     ((Reading *)parser->data)->target = (Bytes){data, length};
     return 0;
 }
 
-static int on_name(http_parser *parser, const char *data, size_t length) {
+static int on_name(llhttp_t *parser, const char *data, size_t length) {
     HttpHead *head = ((Reading *)parser->data)->head;
     if (head->header_count == HTTP_HEADERS_MAX) return -1;
     head->headers[head->header_count++] = (HttpHeader){{data, length}, {"", 0}};
     return 0;
 }
 
-static int on_value(http_parser *parser, const char *data, size_t length) {
+static int on_value(llhttp_t *parser, const char *data, size_t length) {
     HttpHead *head = ((Reading *)parser->data)->head;
     HttpHeader *header = &head->headers[head->header_count - 1];
     if (header->value.length > 0) return -1; /* A folded line, which RFC 9112 lets a server refuse. */
@@ -37,8 +36,21 @@ static int on_value(http_parser *parser, const char *data, size_t length) {
     return 0;
 }
 
-static int on_head(http_parser *parser) {
-    ((Reading *)parser->data)->complete = true;
+/* llhttp and head_length must agree on where the head ends, or two readers could see different requests. */
+static int on_message(llhttp_t *parser) { return ((Reading *)parser->data)->complete ? -1 : 0; }
+
+static int on_early_body(llhttp_t *parser, const char *data, size_t length) {
+    (void)parser, (void)data, (void)length;
+    return -1;
+}
+
+static int on_head(llhttp_t *parser) {
+    Reading *reading = parser->data;
+    reading->complete = true;
+    reading->head->content_length = parser->content_length;
+    reading->head->is_chunked = (parser->flags & F_CHUNKED) != 0;
+    reading->head->keeps_alive = llhttp_should_keep_alive(parser) != 0;
+    reading->head->is_before_1_1 = parser->http_major * 10 + parser->http_minor < 11;
     return 0;
 }
 
@@ -51,11 +63,13 @@ static size_t head_length(Bytes text, size_t searched) {
     return 0;
 }
 
-static HeadResult parse_head(enum http_parser_type type, Bytes text, size_t searched, HttpHead *out) {
-    static const http_parser_settings settings = {.on_url = on_target,
-                                                  .on_header_field = on_name,
-                                                  .on_header_value = on_value,
-                                                  .on_headers_complete = on_head};
+static HeadResult parse_head(llhttp_type_t type, Bytes text, size_t searched, HttpHead *out) {
+    static const llhttp_settings_t settings = {.on_message_begin = on_message,
+                                               .on_url = on_target,
+                                               .on_header_field = on_name,
+                                               .on_header_value = on_value,
+                                               .on_headers_complete = on_head,
+                                               .on_body = on_early_body};
     /* Such as TLS on a plain port, which would never send an empty line. */
     if (text.length > 0 && !isupper((unsigned char)text.data[0])) return HEAD_MALFORMED;
     size_t length = head_length(text, searched);
@@ -64,18 +78,21 @@ static HeadResult parse_head(enum http_parser_type type, Bytes text, size_t sear
 
     *out = (HttpHead){.length = length};
     Reading reading = {.head = out};
-    http_parser parser;
-    http_parser_init(&parser, type);
+    llhttp_t parser;
+    llhttp_init(&parser, type, &settings);
     parser.data = &reading;
-    http_parser_execute(&parser, &settings, text.data, length);
+    llhttp_errno_t result = llhttp_execute(&parser, text.data, length);
     if (!reading.complete) return out->header_count == HTTP_HEADERS_MAX ? HEAD_TOO_LARGE : HEAD_MALFORMED;
+    if (result != HPE_OK && result != HPE_PAUSED_UPGRADE) return HEAD_MALFORMED;
     if (type == HTTP_RESPONSE) {
         out->status = parser.status_code;
         return HEAD_WHOLE;
     }
     Url url;
     if (!url_parse(reading.target, &url)) return HEAD_MALFORMED;
-    out->method = http_method_str((enum http_method)parser.method);
+    if (out->is_chunked && !http_equals_ignoring_case(http_header(out, "Transfer-Encoding"), "chunked"))
+        return HEAD_MALFORMED;
+    out->method = llhttp_method_name((llhttp_method_t)parser.method);
     out->path = url.path;
     out->query = url.query;
     return HEAD_WHOLE;
@@ -109,48 +126,81 @@ bool http_next_item(Bytes *rest, char separator, Bytes *item) {
     return true;
 }
 
-const char *http_status_text(int status) { return http_status_str((enum http_status)status); }
-
-static Bytes url_part(Bytes text, const struct http_parser_url *parts, enum http_parser_url_fields field) {
-    if ((parts->field_set & (1U << field)) == 0) return (Bytes){"", 0};
-    return (Bytes){text.data + parts->field_data[field].off, parts->field_data[field].len};
-}
-
-bool url_parse(Bytes text, Url *out) {
-    struct http_parser_url parts;
-    http_parser_url_init(&parts);
-    if (text.length > HTTP_HEAD_BYTES_MAX || http_parser_parse_url(text.data, text.length, 0, &parts) != 0)
-        return false;
-    *out = (Url){url_part(text, &parts, UF_SCHEMA), url_part(text, &parts, UF_HOST),
-                 url_part(text, &parts, UF_PATH), url_part(text, &parts, UF_QUERY), .port = parts.port};
-    out->is_plain = find_word(out->scheme, (const char *const[]){"ws", "http", NULL}) >= 0;
-    out->is_secure = find_word(out->scheme, (const char *const[]){"wss", "https", NULL}) >= 0;
-    return true;
-}
-
-bool url_parameter(Bytes query, const char *name, Bytes *value) {
-    for (Bytes pair, key; http_next_item(&query, '&', &pair);) {
-        if (!http_next_item(&pair, '=', &key) || !bytes_equal(key, bytes_of(name))) continue;
-        *value = pair.data == NULL ? (Bytes){"", 0} : pair;
-        return true;
+const char *http_status_text(int status) {
+    switch (status) {
+    case 101: return "Switching Protocols";
+    case 200: return "OK";
+    case 302: return "Found";
+    case 304: return "Not Modified";
+    case 400: return "Bad Request";
+    case 401: return "Unauthorized";
+    case 403: return "Forbidden";
+    case 404: return "Not Found";
+    case 405: return "Method Not Allowed";
+    case 408: return "Request Timeout";
+    case 409: return "Conflict";
+    case 412: return "Precondition Failed";
+    case 413: return "Content Too Large";
+    case 415: return "Unsupported Media Type";
+    case 422: return "Unprocessable Content";
+    case 426: return "Upgrade Required";
+    case 429: return "Too Many Requests";
+    case 431: return "Request Header Fields Too Large";
+    case 500: return "Internal Server Error";
+    case 502: return "Bad Gateway";
+    case 503: return "Service Unavailable";
+    case 504: return "Gateway Timeout";
+    case 507: return "Insufficient Storage";
+    default: return "";
     }
-    return false;
 }
 
-bool url_decode(Buffer *out, Bytes encoded) {
-    for (size_t i = 0; i < encoded.length; i++) {
-        char byte = encoded.data[i];
-        if (byte == '%') {
-            if (encoded.length - i < 3) return false;
-            char hex[] = {encoded.data[i + 1], encoded.data[i + 2], '\0'};
-            byte = (char)strtoul(hex, NULL, 16);
-            if (!isxdigit((unsigned char)hex[0]) || !isxdigit((unsigned char)hex[1]) || byte == 0)
-                return false;
-            i += 2;
-        }
-        buffer_byte(out, byte);
+static int on_chunk_bytes(llhttp_t *parser, const char *data, size_t length) {
+    buffer_append(&((HttpBody *)parser->data)->text, data, length);
+    return 0;
+}
+
+static int on_last_chunk(llhttp_t *parser) {
+    ((HttpBody *)parser->data)->is_whole = true;
+    return HPE_PAUSED;
+}
+
+/* The head's own parser is gone by now, so a new one is brought to the start of a body in chunks. */
+Status http_body_begin(HttpBody *body, const HttpHead *head, Memory *memory) {
+    static const llhttp_settings_t settings = {.on_body = on_chunk_bytes,
+                                               .on_message_complete = on_last_chunk};
+    static const char start[] = "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n";
+    *body = (HttpBody){buffer_make(memory), head->content_length,
+                       .is_whole = !head->is_chunked && head->content_length == 0};
+    if (!head->is_chunked) return ENTAIL_OK;
+    TRY_ALLOC(body->chunks = MEMORY_NEW(memory, llhttp_t));
+    llhttp_init(body->chunks, HTTP_REQUEST, &settings);
+    llhttp_errno_t result = llhttp_execute(body->chunks, start, strlen(start));
+    ASSERT(result == HPE_OK);
+    return ENTAIL_OK;
+}
+
+BodyResult http_body_read(HttpBody *body, Bytes *input) {
+    if (!body->is_whole && body->chunks == NULL) {
+        Bytes taken = take_bytes(input, input->length < body->left ? input->length : body->left);
+        buffer_append(&body->text, taken.data, taken.length);
+        body->left -= taken.length;
+        body->is_whole = body->left == 0;
+    } else if (!body->is_whole && input->length > 0) {
+        body->chunks->data = body;
+        llhttp_errno_t result = llhttp_execute(body->chunks, input->data, input->length);
+        if (result != HPE_OK && result != HPE_PAUSED) return BODY_MALFORMED;
+        take_bytes(input, result == HPE_OK ? input->length
+                                           : (size_t)(llhttp_get_error_pos(body->chunks) - input->data));
     }
-    return true;
+    if (body->text.failed) return BODY_NO_MEMORY;
+    return body->is_whole ? BODY_WHOLE : BODY_PARTIAL;
+}
+
+void http_body_free(HttpBody *body) {
+    buffer_free(&body->text);
+    if (body->chunks != NULL) MEMORY_DELETE(body->text.memory, body->chunks);
+    body->chunks = NULL;
 }
 
 static bool header_lists(const HttpHead *head, const char *name, const char *token) {

@@ -1,9 +1,9 @@
-/* The head of an HTTP/1.1 message, URLs, and the WebSocket handshake. It does no I/O.
+/* The head and the body of an HTTP/1.1 message, and the WebSocket handshake. It does no I/O.
  *
  * Threads     Any. */
 #pragma once
 
-#include "base/buffer.h"
+#include "net/url.h"
 
 enum { HTTP_HEAD_BYTES_MAX = 32 * 1024, HTTP_HEADERS_MAX = 100 };
 
@@ -19,6 +19,8 @@ typedef struct {
     HttpHeader headers[HTTP_HEADERS_MAX];
     size_t header_count;
     size_t length; /* With the empty line at its end. */
+    uint64_t content_length;
+    bool is_chunked, keeps_alive, is_before_1_1;
 } HttpHead;
 
 typedef enum { HEAD_WHOLE, HEAD_PARTIAL, HEAD_MALFORMED, HEAD_TOO_LARGE } HeadResult;
@@ -34,17 +36,21 @@ bool http_equals_ignoring_case(Bytes text, const char *expected);
 bool http_next_item(Bytes *rest, char separator, Bytes *item);
 const char *http_status_text(int status);
 
+/* Reads the body that follows a request's head. */
 typedef struct {
-    Bytes scheme, host, path, query; /* An IPv6 host has no brackets. */
-    uint16_t port;                   /* 0 if not given. */
-    bool is_plain, is_secure;        /* The scheme is ws or http; it is wss or https. */
-} Url;
+    Buffer text;
+    uint64_t left;                     /* Of its Content-Length. */
+    struct llhttp__internal_s *chunks; /* The parser, if it comes in chunks. */
+    bool is_whole;
+} HttpBody;
 
-MUST_USE bool url_parse(Bytes text, Url *out);
-/* Finds a parameter of a query string, still percent-encoded. */
-bool url_parameter(Bytes query, const char *name, Bytes *value);
-/* Appends the decoded text. False if an escape is malformed or stands for a zero. */
-MUST_USE bool url_decode(Buffer *out, Bytes encoded);
+typedef enum { BODY_WHOLE, BODY_PARTIAL, BODY_MALFORMED, BODY_NO_MEMORY } BodyResult;
+
+/* Free the body in either case. */
+MUST_USE Status http_body_begin(HttpBody *body, const HttpHead *head, Memory *memory);
+/* Takes bytes from the front of `*input`, and leaves what follows the body. */
+BodyResult http_body_read(HttpBody *body, Bytes *input);
+void http_body_free(HttpBody *body);
 
 enum { WEBSOCKET_KEY_BYTES = 24, WEBSOCKET_ACCEPT_BYTES = 28 };
 

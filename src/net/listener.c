@@ -8,59 +8,16 @@
  * limited, so its buffer still grows to keep a distant reader busy. */
 enum { UNSENT_BYTES_MAX = 64 * 1024, BACKLOG = 4096 };
 
-typedef struct {
-    Listener *listener;
-    Stream *stream;
-    Buffer text;
-} PendingRequest;
-
-static void pending_free(PendingRequest *pending) {
-    buffer_free(&pending->text);
-    MEMORY_DELETE(pending->listener->reactor->memory, pending);
-}
-
-static void on_lost(void *owner, const char *reason) {
-    (void)reason;
-    PendingRequest *pending = owner;
-    pending->listener->reading--;
-    pending_free(pending);
-}
-
-static void on_received(void *owner, Bytes data) {
-    PendingRequest *pending = owner;
-    size_t searched = pending->text.length;
-    buffer_append(&pending->text, data.data, data.length);
-    if (pending->text.failed) {
-        stream_fail(pending->stream, "out of memory");
-        return;
-    }
-    Bytes text = buffer_bytes(&pending->text);
-    HttpRequest request = {.stream = pending->stream};
-    request.result = http_parse_request(text, searched, &request.head);
-    if (request.result == HEAD_PARTIAL) return;
-    request.rest = (Bytes){text.data + request.head.length, text.length - request.head.length};
-    pending->listener->reading--;
-    pending->listener->serve(pending->listener, &request);
-    pending_free(pending);
-}
-
 static void on_connection(uv_stream_t *socket, int result) {
-    static const StreamHandler handler = {.received = on_received, .lost = on_lost};
     Listener *listener = socket->data;
     if (result < 0) return; /* When descriptors run out, libuv has already closed the waiting connections. */
     Tls *tls = listener->tls == NULL ? NULL : tls_new(listener->tls, NULL);
     Stream *stream = stream_accept(listener->reactor, socket, tls);
     if (stream == NULL) return;
-    Memory *memory = listener->reactor->memory;
-    PendingRequest *pending =
-        listener->tls != NULL && tls == NULL ? NULL : MEMORY_NEW(memory, PendingRequest);
-    if (pending == NULL) {
+    if (listener->tls != NULL && tls == NULL)
         stream_fail(stream, "out of memory");
-        return;
-    }
-    *pending = (PendingRequest){listener, stream, buffer_make(memory)};
-    listener->reading++;
-    stream_set_owner(stream, &handler, pending);
+    else
+        http_sockets_add(&listener->sockets, stream);
 }
 
 Status address_resolve(const char *host, uint16_t port, struct sockaddr_storage *out, Error *err) {
@@ -82,6 +39,7 @@ Status address_resolve(const char *host, uint16_t port, struct sockaddr_storage 
 Status listener_open(Listener *listener, const char *host, uint16_t port, Error *err) {
     uv_tcp_init(listener->reactor->loop, &listener->tcp);
     listener->tcp.data = listener;
+    http_sockets_open(&listener->sockets, listener->reactor->loop);
     union {
         struct sockaddr_storage storage;
         struct sockaddr any;
@@ -105,5 +63,7 @@ Status listener_open(Listener *listener, const char *host, uint16_t port, Error 
 }
 
 void listener_close(Listener *listener) {
-    if (!uv_is_closing((uv_handle_t *)&listener->tcp)) uv_close((uv_handle_t *)&listener->tcp, NULL);
+    if (uv_is_closing((uv_handle_t *)&listener->tcp)) return;
+    uv_close((uv_handle_t *)&listener->tcp, NULL);
+    http_sockets_close(&listener->sockets);
 }

@@ -317,6 +317,10 @@ void stream_set_owner(Stream *stream, const StreamHandler *handler, void *owner)
 
 void stream_established(Stream *stream) { timeout_stop(&stream->timeout); }
 
+void stream_expect(Stream *stream) {
+    if (stream->failure == NULL) timeout_start(&stream->reactor->deadlines, &stream->timeout);
+}
+
 Reactor *stream_reactor(const Stream *stream) { return stream->reactor; }
 
 bool stream_peer(const Stream *stream, struct sockaddr_storage *out) {

@@ -24,6 +24,8 @@ MUST_USE Status stream_connect(Reactor *reactor, const struct sockaddr *to, cons
 MUST_USE Stream *stream_adopt(Reactor *reactor, int descriptor);
 void stream_set_owner(Stream *stream, const StreamHandler *handler, void *owner);
 void stream_established(Stream *stream);
+/* Starts those ten seconds again. */
+void stream_expect(Stream *stream);
 
 Reactor *stream_reactor(const Stream *stream);
 bool stream_peer(const Stream *stream, struct sockaddr_storage *out);

@@ -5,6 +5,8 @@
 #include <openssl/rand.h>
 #include <wslay/wslay.h>
 
+#include "base/scan.h"
+
 enum {
     FINAL_TEXT = 0x81,
     FINAL_CLOSE = 0x88,
@@ -35,8 +37,8 @@ static size_t write_header(uint8_t header[LARGEST_HEADER_BYTES], size_t length) 
     return 2 + count;
 }
 
-/* The size of a frame that we wrote, including its header. */
-static size_t frame_size(const char *frame) {
+/* The payload of a frame that we wrote. */
+static Bytes frame_payload(const char *frame) {
     const uint8_t *header = (const uint8_t *)frame;
     size_t length = header[1] & (MASKED - 1), count = 0;
     if (length >= LENGTH_IN_2_BYTES) {
@@ -44,7 +46,19 @@ static size_t frame_size(const char *frame) {
         length = 0;
         for (size_t i = 0; i < count; i++) length = length << 8 | header[2 + i];
     }
-    return 2 + count + ((header[1] & MASKED) != 0 ? MASK_BYTES : 0) + length;
+    return (Bytes){frame + 2 + count + ((header[1] & MASKED) != 0 ? MASK_BYTES : 0), length};
+}
+
+/* With its header. */
+static size_t frame_size(const char *frame) {
+    Bytes payload = frame_payload(frame);
+    return (size_t)(payload.data - frame) + payload.length;
+}
+
+Bytes frames_next_text(Bytes *frames) {
+    Bytes text = frame_payload(frames->data);
+    take_bytes(frames, frame_size(frames->data));
+    return text;
 }
 
 size_t frame_begin(Buffer *out) {

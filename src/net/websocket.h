@@ -85,3 +85,5 @@ size_t frame_text_length(const Buffer *out, size_t start);
 void frame_masked(Buffer *out, Bytes text);
 /* Moves whole frames from the front of `frames` to `out`, up to a batch. Returns the bytes moved. */
 size_t frames_take(Buffer *out, Bytes frames);
+/* Removes the first of a server's frames, and returns its text. */
+Bytes frames_next_text(Bytes *frames);

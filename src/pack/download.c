@@ -24,6 +24,8 @@ typedef struct {
     Buffer *out;
     Arena arena;
     const char *url, *shown;
+    bool (*is_near)(const char *ip); /* Set for download_exact. */
+    bool is_too_far;
     bool is_secure, gets_token, is_too_large;
     char cause[CURL_ERROR_SIZE];
 } Transfer;
@@ -87,6 +89,13 @@ static int on_progress(void *transfer, curl_off_t to_get, curl_off_t got, curl_o
     return reason_to_stop(transfer) != ENTAIL_OK;
 }
 
+static int on_connected(void *context, char *peer, char *own, int peer_port, int own_port) {
+    (void)own, (void)peer_port, (void)own_port;
+    Transfer *transfer = context;
+    transfer->is_too_far = !transfer->is_near(peer);
+    return transfer->is_too_far ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+}
+
 /* After a redirect, libcurl itself keeps the token from any other scheme, host or port. */
 static CURLcode configure(CURL *handle, Transfer *transfer) {
     CURLcode result = CURLE_OK;
@@ -95,12 +104,12 @@ static CURLcode configure(CURL *handle, Transfer *transfer) {
     SET(CURLOPT_URL, transfer->url);
     SET(CURLOPT_PROTOCOLS_STR, transfer->is_secure ? "https" : "http,https");
     SET(CURLOPT_FOLLOWLOCATION, 1L);
-    SET(CURLOPT_MAXREDIRS, (long)REDIRECTS_MAX);
+    SET(CURLOPT_MAXREDIRS, transfer->is_near != NULL ? 0L : (long)REDIRECTS_MAX);
     SET(CURLOPT_FAILONERROR, 1L);
     SET(CURLOPT_NOSIGNAL, 1L);
     SET(CURLOPT_USERAGENT, "entail/" ENTAIL_VERSION);
     SET(CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECS_MAX);
-    SET(CURLOPT_TIMEOUT, (long)DOWNLOAD_SECS_MAX);
+    SET(CURLOPT_TIMEOUT, transfer->is_near != NULL ? (long)EXACT_SECS_MAX : (long)DOWNLOAD_SECS_MAX);
     SET(CURLOPT_MAXFILESIZE_LARGE, (curl_off_t)transfer->max_bytes);
     SET(CURLOPT_WRITEFUNCTION, receive);
     SET(CURLOPT_WRITEDATA, transfer);
@@ -110,6 +119,11 @@ static CURLcode configure(CURL *handle, Transfer *transfer) {
     if (transfer->gets_token) {
         SET(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
         SET(CURLOPT_XOAUTH2_BEARER, transfer->registry->token);
+    }
+    if (transfer->is_near != NULL && !transfer->is_secure) {
+        SET(CURLOPT_NOPROXY, "*");
+        SET(CURLOPT_PREREQFUNCTION, on_connected);
+        SET(CURLOPT_PREREQDATA, transfer);
     }
 #undef SET
     return result;
@@ -127,22 +141,35 @@ static Status perform(Transfer *transfer, Error *err) {
     if (transfer->is_too_large || result == CURLE_FILESIZE_EXCEEDED)
         return error_set(err, ENTAIL_VALIDATION, "%s is too large: it has over %zu MiB", transfer->shown,
                          transfer->max_bytes >> 20);
+    if (transfer->is_too_far)
+        return error_set(err, ENTAIL_IO, "%s would cross the internet unencrypted: use https",
+                         transfer->shown);
     Status stopped = reason_to_stop(transfer);
     if (stopped != ENTAIL_OK) return error_wrap(err, stopped, "Fetching %s", transfer->shown);
     return error_set(err, ENTAIL_IO, "Cannot fetch %s: %s", transfer->shown,
                      transfer->cause[0] != '\0' ? transfer->cause : curl.easy_strerror(result));
 }
 
-Status download(const PackRegistry *registry, const char *link, size_t max_bytes, Buffer *out, Error *err) {
-    if (registry->token != NULL && strpbrk(registry->token, "\r\n") != NULL)
-        return error_set(err, ENTAIL_VALIDATION, "The registry's token holds a line break");
+static Status run_transfer(Transfer transfer, const char *link, Error *err) {
     TRY(library_load(&libcurl, err));
     CURLU *url = curl.url();
     TRY_ALLOC(url);
-    Transfer transfer = {registry, max_bytes, out, .arena = arena_make(out->memory)};
+    transfer.arena = arena_make(transfer.out->memory);
     Status status = locate(&transfer, link, url, err);
     curl.url_cleanup(url);
     if (status == ENTAIL_OK) status = perform(&transfer, err);
     arena_free(&transfer.arena);
     return status;
+}
+
+Status download(const PackRegistry *registry, const char *link, size_t max_bytes, Buffer *out, Error *err) {
+    if (registry->token != NULL && strpbrk(registry->token, "\r\n") != NULL)
+        return error_set(err, ENTAIL_VALIDATION, "The registry's token holds a line break");
+    return run_transfer((Transfer){registry, max_bytes, .out = out}, link, err);
+}
+
+Status download_exact(const char *url, bool (*is_near)(const char *ip), size_t max_bytes,
+                      const atomic_bool *cancelled, Buffer *out, Error *err) {
+    PackRegistry source = {url, .cancelled = cancelled};
+    return run_transfer((Transfer){&source, max_bytes, out, .is_near = is_near}, NULL, err);
 }

@@ -18,6 +18,7 @@ typedef enum {
     FIELD_USERNAME,
     FIELD_PASSWORD,
     FIELD_API_KEY,
+    FIELD_TOKEN,
     FIELD_NAME,
     FIELD_QUERY,
     FIELD_RELATION,
@@ -49,6 +50,7 @@ static const char *const field_names[FIELD_COUNT] = {"type",
                                                      "username",
                                                      "password",
                                                      "api_key",
+                                                     "token",
                                                      "name",
                                                      "query",
                                                      "relation",
@@ -387,7 +389,10 @@ static Status decode_body(Fields *fields, Bytes type, ClientFrame *out) {
     case FRAME_LOGIN:
         TRY(copy_string(fields, FIELD_USERNAME, &out->username));
         return copy_string(fields, FIELD_PASSWORD, &out->password);
-    case FRAME_AUTHENTICATE: return copy_string(fields, FIELD_API_KEY, &out->api_key);
+    case FRAME_AUTHENTICATE:
+        return copy_string(
+            fields, has(fields, FIELD_TOKEN) && !has(fields, FIELD_API_KEY) ? FIELD_TOKEN : FIELD_API_KEY,
+            &out->api_key);
     case FRAME_EXECUTE: return decode_execute(fields, out);
     case FRAME_READ: TRY(decode_timeout(fields, out)); return decode_queries(fields, out);
     case FRAME_SUBSCRIBE:
@@ -410,17 +415,25 @@ static Status decode_body(Fields *fields, Bytes type, ClientFrame *out) {
     }
 }
 
-Status client_frame_decode(Arena *arena, JsonDocument *document, Bytes message, ClientFrame *out,
-                           Error *err) {
+Status client_body_decode(Arena *arena, JsonDocument *document, Bytes message, FrameType implied,
+                          ClientFrame *out, Error *err) {
     Fields fields = {.arena = arena, .err = err};
-    Bytes type;
+    const char *what = implied == FRAME_UNKNOWN ? "a frame" : "the body";
+    Bytes type = bytes_of(implied == FRAME_UNKNOWN ? "" : type_names[implied]);
     out->type = FRAME_UNKNOWN;
     Status status = json_parse(document, message, JSON_DEPTH_MAX);
-    TRY(status == ENTAIL_INVALID_REQUEST ? refuse_json(err, "a frame", document->fault_offset) : status);
-    TRY(gather(&fields, document->root, "a frame"));
+    TRY(status == ENTAIL_INVALID_REQUEST ? refuse_json(err, what, document->fault_offset) : status);
+    TRY(gather(&fields, document->root, what));
     if (has(&fields, FIELD_ID)) TRY(copy_id(&fields, FIELD_ID, &out->id));
-    TRY(borrow_string(&fields, FIELD_TYPE, &type));
+    if (implied == FRAME_UNKNOWN || has(&fields, FIELD_TYPE)) TRY(borrow_string(&fields, FIELD_TYPE, &type));
     out->type = (FrameType)find_name(type_names, FRAME_UNKNOWN, type);
+    if (implied != FRAME_UNKNOWN && out->type != implied)
+        return refuse(&fields, FIELD_TYPE, "is not that of this route");
     TRY(decode_body(&fields, type, out));
     return check_unused(&fields);
+}
+
+Status client_frame_decode(Arena *arena, JsonDocument *document, Bytes message, ClientFrame *out,
+                           Error *err) {
+    return client_body_decode(arena, document, message, FRAME_UNKNOWN, out, err);
 }

@@ -49,7 +49,8 @@ typedef struct {
     FrameType type;
     Bytes id; /* Empty if there is none. */
 
-    Bytes username, password, api_key;
+    Bytes username, password;
+    Bytes api_key; /* Or a token. */
 
     Bytes program;              /* Borrowed. */
     LIST(Parameter) parameters; /* Their strings are borrowed. */
@@ -78,6 +79,10 @@ typedef struct {
  * the type and the id, if those could be read. */
 MUST_USE Status client_frame_decode(Arena *arena, JsonDocument *document, Bytes message, ClientFrame *out,
                                     Error *err);
+/* The same for the body of an HTTP request, whose route implies its type; or with FRAME_UNKNOWN, for a frame.
+ */
+MUST_USE Status client_body_decode(Arena *arena, JsonDocument *document, Bytes message, FrameType implied,
+                                   ClientFrame *out, Error *err);
 
 /* For client_frame_decode: the value of "params". */
 MUST_USE Status parameters_decode(Arena *arena, const Json *value, ClientFrame *out, Error *err);

@@ -62,7 +62,8 @@ static const struct {
     [NOTICE_LIFETIME_EXCEEDED] = {"lifetime_exceeded",
                                   "This connection has been open for http.rate_limit.ws_max_lifetime_secs"},
     [NOTICE_CREDENTIAL_REVOKED] = {"credential_revoked", "The credential of this connection was revoked"},
-    [NOTICE_CREDENTIAL_EXPIRED] = {"credential_expired", "The API key of this connection has expired"},
+    [NOTICE_CREDENTIAL_EXPIRED] = {"credential_expired",
+                                   "The key or the token of this connection has expired"},
     [NOTICE_SERVER_SHUTDOWN] = {"server_shutdown", "The server is shutting down"},
     [NOTICE_OUT_OF_TOUCH] = {"out_of_touch", "This node has lost touch with its cluster; connect to another"},
 };
@@ -172,6 +173,12 @@ void encode_notice(Buffer *out, Notice notice) {
 const char *message_without_cause(Status status) {
     if (status == ENTAIL_RESOURCE_EXHAUSTED)
         return "The answer is over a limit, such as max_result_rows. Narrow the query.";
+    if (status == ENTAIL_ACCESS_DENIED)
+        return "Permission denied: its columns do not fit this key's patterns.";
+    if (status == ENTAIL_PRECONDITION_FAILED) return "Precondition failed: nothing matches a guard.";
+    if (status == ENTAIL_CONFLICT)
+        return "Two of the rows have one key, a column is not where expect_columns has it, or this "
+               "Idempotency-Key was used for another body.";
     if (status == ENTAIL_VALIDATION || status == ENTAIL_NOT_FOUND || status == ENTAIL_UNSUPPORTED)
         return "This cannot be answered. A key that may read the whole graph is told why.";
     return error_message(NULL, status);

@@ -36,14 +36,16 @@ static bool write_all_rows(Buffer *out, const ReplyParts *parts, const Answer *a
     for (size_t row = 0; row < row_count(answer); row++) {
         if (row > 0) buffer_byte(out, ',');
         write_row(out, parts, answer, row);
-        if (frame_text_length(out, 0) > CHUNK_BYTES_MAX) return false;
+        if (frame_text_length(out, 0) <= CHUNK_BYTES_MAX) continue;
+        if (!parts->in_one_frame) return false;
+        if (row % CHUNK_ROWS_MAX == 0) pool_yield();
     }
     buffer_byte(out, ']');
     return true;
 }
 
-static bool close_if_small(Buffer *out) {
-    if (frame_text_length(out, 0) >= CHUNK_BYTES_MAX) return false;
+static bool close_if_small(Buffer *out, const ReplyParts *parts) {
+    if (!parts->in_one_frame && frame_text_length(out, 0) >= CHUNK_BYTES_MAX) return false;
     encode_close(out, 0);
     return true;
 }
@@ -213,6 +215,7 @@ static void write_result_fields(Buffer *out, const ReplyParts *parts, bool with_
     write_duration(out, parts);
     write_outcomes(out, reply);
     if (reply->has_revision && parts->generation == 0) encode_number(out, "revision", reply->revision);
+    if (reply->replayed) encode_bool(out, "replayed", true);
     if (reply->scope.count > 0) encode_texts(out, "scope", reply->scope.items, reply->scope.count);
     if (reply->switched_graph != NULL) encode_text(out, "switched_kg", reply->switched_graph);
     write_subscribed(out, parts);
@@ -249,11 +252,12 @@ Status reply_write_result(Buffer *out, const ReplyParts *parts, Error *err) {
     const Answer *answer = parts->reply->answers;
     encode_open(out, "result", "", parts->id);
     write_columns(out, answer);
-    if (parts->reply->proof_trees.length < CHUNK_BYTES_MAX && write_all_rows(out, parts, answer)) {
+    if ((parts->in_one_frame || parts->reply->proof_trees.length < CHUNK_BYTES_MAX) &&
+        write_all_rows(out, parts, answer)) {
         encode_number(out, "row_count", row_count(answer));
         write_provenance(out, parts, 0, row_count(answer));
         write_result_fields(out, parts, true);
-        if (close_if_small(out)) return buffer_status(out);
+        if (close_if_small(out, parts)) return buffer_status(out);
     }
     buffer_clear(out);
     encode_open(out, "result", "_start", parts->id);
@@ -293,7 +297,7 @@ static bool write_snapshot_frame(Buffer *out, const ReplyParts *parts, bool with
 }
 
 Status reply_write_snapshot(Buffer *out, const ReplyParts *parts, Error *err) {
-    if (write_snapshot_frame(out, parts, true) && close_if_small(out)) return buffer_status(out);
+    if (write_snapshot_frame(out, parts, true) && close_if_small(out, parts)) return buffer_status(out);
     write_snapshot_frame(out, parts, false);
     encode_close(out, 0);
     return write_chunks(out, "snapshot", parts, err);

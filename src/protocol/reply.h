@@ -19,7 +19,8 @@ typedef struct {
     bool with_timing;  /* The server's setting, for a `result`. */
     bool asked_timing; /* The request's own wish, for any reply. Its waits are then counted and shown. */
     bool chunk_proofs;
-    bool restricted; /* Leaves out timings and warnings. */
+    bool in_one_frame; /* Whatever its size: it is to be the body of an HTTP response. */
+    bool restricted;   /* Leaves out timings and warnings. */
 } ReplyParts;
 
 /* Both start from an empty buffer, which must be discarded if they fail. */

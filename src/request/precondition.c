@@ -69,17 +69,29 @@ static bool reads(const Statement *query, const Statement *schema) {
     return false;
 }
 
+static bool is_used(const Program *program, const Statement *schema) {
+    EACH(statement, program->statements, program->count, const Statement) {
+        if (reads(statement, schema) ||
+            (statement->name != NULL && strcmp(statement->name, schema->name) == 0))
+            return true;
+        for (uint32_t i = 0; i < statement->target_count; i++)
+            if (strcmp(statement->targets[i].atom.relation, schema->name) == 0) return true;
+    }
+    return false;
+}
+
 Status check_expected_columns(const Run *run, const Catalog *catalog, const Statement *query, Error *err) {
     const Request *request = &run->request;
     if (query != NULL && run->writes && run->phase == PHASE_COMMITTED) return ENTAIL_OK;
     /* A program's rules may read any relation. A restricted caller must learn nothing of the others. */
-    bool checks_all = query == NULL || (request->program != NULL && !request->restricted);
+    bool checks_all = !request->restricted && (query == NULL || request->program != NULL);
     for (size_t i = 0; i < request->expected_columns_count; i++) {
         const ExpectedColumns *expected = &request->expected_columns[i];
         const Relation *relation = catalog_find(catalog, expected->relation);
         if (relation == NULL || relation->schema == NULL) continue;
         const Statement *schema = relation->schema->statement;
-        if (!checks_all && !reads(query, schema)) continue;
+        if (!checks_all && !(query != NULL ? reads(query, schema) : is_used(request->program, schema)))
+            continue;
         for (size_t j = 0; j < expected->names.count; j++)
             TRY(schema_check_position(schema, expected->names.items[j], j, err));
     }

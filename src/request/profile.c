@@ -75,8 +75,10 @@ static Status add_relation(GraphProfile *profile, const Relation *relation) {
     *key = stored_key(store, relation->name, relation->arity);
     TRY(map_put(&profile->relations, key_bytes(key), (void *)relation));
     /* What a graph stores of its sources is small, and is no relation to its users. */
-    if (!relation->has_facts || relation->name[0] == HIDDEN_MARK) return ENTAIL_OK;
-    TRY(add_stored(profile, PART_RELATION, relation->name, relation_is_hidden(relation) ? "tombstones" : NULL,
+    bool is_receipts = strcmp(relation->name, RECEIPTS_RELATION) == 0;
+    if (!relation->has_facts || (relation->name[0] == HIDDEN_MARK && !is_receipts)) return ENTAIL_OK;
+    const char *hidden = is_receipts ? "receipts" : "tombstones";
+    TRY(add_stored(profile, PART_RELATION, relation->name, relation_is_hidden(relation) ? hidden : NULL,
                    stored_rows(store, facts, relation), NONE));
     StoredIndexes indexes = stored_indexes(store, facts, relation);
     if (indexes.by_key.count > 0)

@@ -37,7 +37,8 @@ static void take_graph(Run *run) {
         memory_init_private(&run->scratch, &db->memory, 0);
         return;
     }
-    memory_init_private(&run->scratch, &db->query_memory, db->options.max_query_bytes);
+    memory_init_private(&run->scratch, &db->query_memory,
+                        run->request.max_bytes != 0 ? run->request.max_bytes : db->options.max_query_bytes);
     atomic_fetch_add_explicit(&db->queries, 1, memory_order_relaxed);
 }
 

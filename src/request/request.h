@@ -84,6 +84,7 @@ typedef struct {
     LIST(const char *) scope;
     bool has_revision;
     uint64_t revision;
+    bool replayed;              /* An earlier request with its idempotency key made the writes. */
     const char *switched_graph; /* Or NULL. */
     Bytes proof_trees;          /* A JSON array; empty unless a proof was made. */
     Profile profile;
@@ -112,6 +113,13 @@ typedef struct {
     Names names;
 } ExpectedColumns;
 
+/* Of programs that write and have one key, only the first to commit is applied. Both texts are digests. */
+typedef struct {
+    const char *key; /* NULL if there is none. */
+    const char
+        *fingerprint; /* Of the request. A later one that has the key and another of these is refused. */
+} Idempotency;
+
 typedef struct Request Request;
 
 /* The caller fills in what it needs; the rest starts zeroed. */
@@ -122,6 +130,7 @@ struct Request {
     Load *load;          /* For request_load (request/load.h). */
     int64_t deadline_us; /* On the Env's monotonic clock; 0 is none. */
     Precondition precondition;
+    Idempotency idempotency;
     /* The request fails if a stored schema has one of these names in another position. */
     const ExpectedColumns *expected_columns;
     size_t expected_columns_count;
@@ -129,7 +138,9 @@ struct Request {
      * arity is then empty, with no error or warning, and rows are sorted, since their stored order tells of
      * other rows. */
     bool restricted;
-    bool times_rules; /* For the reply's profile. */
+    bool times_rules;  /* For the reply's profile. */
+    const void *payer; /* If not NULL, all requests that name it have one share of the threads. */
+    size_t max_bytes;  /* If not 0, it takes the place of the database's max_query_bytes. */
     /* The statements were put together by the server, and no user wrote them as a program. `.rel drop` may
      * then join a transaction, a precondition may name unknown relations, and no answer is capped. */
     bool composed;
@@ -137,6 +148,8 @@ struct Request {
     /* For a restricted caller: whether it may ask a query, now that its columns are known. Called on any
      * thread. */
     bool (*may_read)(Request *request, const struct Catalog *catalog, const Statement *query);
+    /* The same for a write. */
+    bool (*may_write)(void *context, const struct Catalog *catalog, const Statement *write);
     /* For a caller that is no admin: which graphs listings show. Called on any thread. */
     bool (*may_see_graph)(Request *request, const char *graph);
     /* Called after the program made or dropped a graph and before it goes on, on a thread that may wait for

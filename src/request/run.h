@@ -9,6 +9,7 @@
 #include "eval/query/solve.h"
 #include "request/request.h"
 #include "store/rows.h"
+#include "txn/receipts.h"
 
 /* Reference-counted: its owner and each of its requests hold one reference. */
 struct Session {
@@ -62,6 +63,7 @@ struct Run {
     size_t failed_index;    /* The statement at fault, or SIZE_MAX for the whole request. */
     size_t messages_before; /* A rollback discards the messages after these. */
     LIST(SolvedBody) solved;
+    Receipt receipt; /* If it has an idempotency key. In a replay, the note has what is still to be said. */
 
     Snapshot *load_pin; /* Keeps the values of a load from being collected before they are stored. */
     Laggards laggards;  /* For a query that must read `snapshot`, and no later one. */
@@ -80,7 +82,9 @@ static inline size_t reply_row_cap(const Run *run) {
 }
 
 /* Threads are shared among graphs, and then among sessions. */
-static inline Payer run_payer(const Run *run) { return (Payer){run->graph, run->session}; }
+static inline Payer run_payer(const Run *run) {
+    return (Payer){run->graph, run->request.payer != NULL ? run->request.payer : run->session};
+}
 
 static inline Solver run_solver(Run *run, Scope *scope, const Source *source, Execution *exec) {
     return (Solver){&run->graph->store, source, scope_rulebook(scope), .exec = exec};
@@ -144,6 +148,15 @@ void run_forget_solved(Run *run);
 
 /* messages.c: says what a write did. */
 MUST_USE Status say_effect(Run *run, const Statement *statement, size_t index, const Effect *effect);
+
+/* idempotency.c */
+
+/* At the start of a transaction. Sets the reply's `replayed` if the writes were made before. */
+MUST_USE Status idempotency_check(Run *run, Transaction *transaction, Error *err);
+/* In place of running a write again, says what it did then. */
+MUST_USE Status idempotency_replay(Run *run, const Statement *statement, size_t index);
+/* After the last statement: has the transaction keep a receipt. */
+MUST_USE Status idempotency_keep(Run *run, Transaction *transaction);
 
 /* precondition.c */
 MUST_USE Status check_precondition(const Group *group, Run *run, Error *err);

@@ -9,8 +9,11 @@ enum {
 };
 
 WriteCaller run_as_caller(Run *run) {
-    WriteCaller caller = {
-        .findings = &run->findings, .session = &run->local, .composed = run->request.composed};
+    WriteCaller caller = {.findings = &run->findings,
+                          .session = &run->local,
+                          .composed = run->request.composed,
+                          .may_write = run->request.may_write,
+                          .context = run->request.context};
     run_execution(run, &caller.exec);
     return caller;
 }
@@ -23,6 +26,7 @@ static Status run_statement(Run *run, Transaction *transaction, size_t index, Er
     TRY(statement_refusal(statement, err));
     if (class == CLASS_PROOF) return ENTAIL_OK; /* The proof is built after the commit. */
     if (class == CLASS_LOCAL) return run_local_statement(run, transaction->catalog, index, err);
+    if (run->request.reply.replayed) return idempotency_replay(run, statement, index);
     Effect effect;
     TRY(transaction_execute(transaction, statement, index, &effect, err));
     return say_effect(run, statement, index, &effect);
@@ -65,13 +69,19 @@ static bool has_body(const Run *run) {
     return false;
 }
 
+/* The conditions of a write that is sent again held when it was applied, and need not hold now. */
+static Status check_conditions(Run *run, const Group *group, Transaction *transaction, Error *err) {
+    TRY(idempotency_check(run, transaction, err));
+    if (run->request.reply.replayed) return ENTAIL_OK;
+    if (run->request.precondition.given) TRY(check_precondition(group, run, err));
+    return check_expected_columns(run, group->catalog, NULL, err);
+}
+
 Status run_transaction(Run *run, Group *group,
                        Status (*steps)(Run *run, Transaction *transaction, Error *err), bool keep,
                        Error *err) {
     TRY(run_check_wait(run, err));
     TRY(group_check_leads(group, err));
-    if (run->request.precondition.given) TRY(check_precondition(group, run, err));
-    TRY(check_expected_columns(run, group->catalog, NULL, err));
     run->failed_index = first_write(run);
     TRY(group_check_log(group, err));
     WriteCaller caller = run_as_caller(run);
@@ -88,7 +98,9 @@ Status run_transaction(Run *run, Group *group,
     size_t warnings = run->request.reply.warnings.count;
     Transaction transaction;
     group_begin(group, &transaction, &caller);
-    Status status = steps(run, &transaction, err);
+    Status status = check_conditions(run, group, &transaction, err);
+    if (status == ENTAIL_OK) status = steps(run, &transaction, err);
+    if (status == ENTAIL_OK) status = idempotency_keep(run, &transaction);
     if (memory_used(&values) > 0) memory_refund(&values, memory_used(&values));
     if (status == STATUS_POSTPONED || status == STATUS_OVER_BUDGET) {
         run->messages.count = run->messages_before;
@@ -110,7 +122,7 @@ void run_take_outcome(Run *run) {
     Reply *reply = &run->request.reply;
     if (run->op.status == ENTAIL_OK) {
         reply->has_revision = true;
-        reply->revision = run->op.revision;
+        reply->revision = reply->replayed ? run->receipt.revision : run->op.revision;
     } else {
         run->messages.count = run->messages_before;
         reply->statements.count = 0;

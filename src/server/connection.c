@@ -5,7 +5,7 @@
 
 #include "server/load_frames.h"
 
-enum { PING_INTERVAL_MS = 30000, LOGIN_BYTES_MAX = 8 * 1024 };
+enum { PING_INTERVAL_MS = 30000 };
 
 /* A notification names its writer after that connection may have gone, so the UUID is a function of the
  * number: one to one, and different in each run. It is no secret. */
@@ -26,7 +26,7 @@ void encode_session_id(Buffer *out, const Server *server, uint64_t number) {
     encode_bytes(out, "session_id", (Bytes){text, sizeof text});
 }
 
-static void start_limit(Connection *connection, Limit limit) {
+void connection_start_limit(Connection *connection, Limit limit) {
     timeout_start(&connection->server->connections.limits[limit], &connection->limits[limit]);
 }
 
@@ -36,11 +36,28 @@ static void release_address(Connection *connection) {
 }
 
 void connection_logged_in(Connection *connection) {
-    ASSERT(connection->session != NULL && connection->anonymous != NULL);
-    websocket_limit(&connection->socket, 0);
+    ASSERT(connection->session != NULL);
+    const Credential *credential = connection->principal.credential;
+    int64_t *next_expiry_ms = &connection->server->connections.next_expiry_ms;
+    if (credential_is_token(credential) && credential_expiry_ms(credential) < *next_expiry_ms)
+        *next_expiry_ms = credential_expiry_ms(credential);
+    connection->refused_logins = 0;
     release_address(connection);
     timeout_stop(&connection->limits[LIMIT_LOGIN]);
-    start_limit(connection, LIMIT_IDLE);
+    if (connection->transport->logged_in != NULL) connection->transport->logged_in(connection);
+}
+
+/* Clients renew their tokens well ahead, so the connections are seldom looked through. */
+void connections_tick(Server *server) {
+    int64_t *next_expiry_ms = &server->connections.next_expiry_ms;
+    if (server->env->wall_ms(server->env) < *next_expiry_ms) return;
+    *next_expiry_ms = INT64_MAX;
+    EACH_CONNECTION(connection, server) {
+        const Credential *credential = connection->principal.credential;
+        if (connection->session != NULL && credential_is_token(credential) &&
+            connection_check_credential(connection) && credential_expiry_ms(credential) < *next_expiry_ms)
+            *next_expiry_ms = credential_expiry_ms(credential);
+    }
 }
 
 void connection_write_notice(Connection *connection, Buffer *out, Notice notice) {
@@ -52,9 +69,14 @@ static bool is_caused_by_server(Notice notice) {
     return notice == NOTICE_SERVER_SHUTDOWN || notice == NOTICE_OUT_OF_TOUCH;
 }
 
+static void close_transport(Connection *connection) {
+    connection->may_close = true;
+    if (connection->transport != NULL) connection->transport->close(connection);
+}
+
 static void close_when_ready(Connection *connection) {
     if (!is_caused_by_server(connection->last_notice) || connection->pipeline.running == 0)
-        websocket_close(&connection->socket, connection->close_code);
+        close_transport(connection);
 }
 
 static void stop_work(Connection *connection) {
@@ -90,7 +112,7 @@ bool connection_check_credential(Connection *connection) {
 static bool fill_final_frames(Connection *connection, Buffer *out) {
     if (!connection->credential_ended) {
         if (pipeline_write(connection, out)) return true;
-        if (connection->socket.close_code == 0) return false; /* A write is still to be answered. */
+        if (!connection->may_close) return false; /* A write is still to be answered. */
         subscriptions_write_resets(connection, out);
         recipient_write_notices(connection, out);
     }
@@ -108,12 +130,12 @@ static bool fill_owed_pushes(Connection *connection, Buffer *out) {
     return out->length > 0;
 }
 
-static bool fill(WebSocket *socket, Buffer *out) {
-    Connection *connection = CONTAINER_OF(socket, Connection, socket);
+bool connection_fill(Connection *connection, Buffer *out) {
     if (!connection->credential_ended && !connection_check_credential(connection)) {
         connection->credential_ended = true;
         connection->last_notice = credential_notice(connection);
-        websocket_close(socket, CLOSE_POLICY);
+        connection->close_code = CLOSE_POLICY;
+        close_transport(connection);
         out->length = 0;
     }
     if (out->length > 0)
@@ -123,7 +145,8 @@ static bool fill(WebSocket *socket, Buffer *out) {
 
     bool more_replies = pipeline_write(connection, out);
     bool replied = out->length > 0;
-    if (replied && connection->session != NULL) start_limit(connection, LIMIT_IDLE);
+    if (replied && timeout_is_running(&connection->limits[LIMIT_IDLE]))
+        connection_start_limit(connection, LIMIT_IDLE);
     if (more_replies) {
         connection->pushes_owed = !pipeline_is_within_reply(&connection->pipeline);
         return true;
@@ -134,35 +157,20 @@ static bool fill(WebSocket *socket, Buffer *out) {
     return recipient_write(connection, out, good_moment) || more_deltas;
 }
 
-static void on_message(WebSocket *socket, Bytes text) {
-    Connection *connection = CONTAINER_OF(socket, Connection, socket);
-    if (!connection->closing && connection_check_credential(connection)) pipeline_receive(connection, text);
-}
-
-static void on_too_large(WebSocket *socket) {
-    Connection *connection = CONTAINER_OF(socket, Connection, socket);
-    if (connection->closing) return;
-    pipeline_refuse_login(connection, "Authentication required: a frame before the login has at most 8 KiB");
-    connection_close(connection, NOTICE_NONE);
-}
-
-static void on_turn(WebSocket *socket) { pipeline_take_turn(CONTAINER_OF(socket, Connection, socket)); }
-
-static void on_blocked(WebSocket *socket, bool blocked) {
-    Connection *connection = CONTAINER_OF(socket, Connection, socket);
+void connection_note_blocked(Connection *connection, bool blocked) {
     if (blocked)
-        start_limit(connection, LIMIT_SEND);
+        connection_start_limit(connection, LIMIT_SEND);
     else
         timeout_stop(&connection->limits[LIMIT_SEND]);
 }
 
-static void on_ended(WebSocket *socket, const char *reason) {
-    Connection *connection = CONTAINER_OF(socket, Connection, socket);
+void connection_ended(Connection *connection, const char *reason) {
     LOG_DEBUG("Connection %" PRIu64 " ended: %s", connection->number,
               reason != NULL ? reason : "we closed it");
     connection->socket_ended = true;
+    connection->transport = NULL;
     connection->graph_dropped = false;
-    connection->server->connections.open_sockets--;
+    connection->server->connections.open_sockets -= connection->is_lasting;
     for (Limit limit = 0; limit < LIMIT_COUNT; limit++) timeout_stop(&connection->limits[limit]);
     release_address(connection);
     stop_work(connection);
@@ -188,7 +196,7 @@ void connection_follow_session(Connection *connection) {
     subscriptions_end(connection);
     (void)snprintf(connection->graph, sizeof connection->graph, "%s", graph);
     if (!connection->closing && recipient_change_graph(connection) != ENTAIL_OK)
-        websocket_abort(&connection->socket, "out of memory");
+        connection_abort(connection, "out of memory");
 }
 
 Connection *connection_new(Server *server) {
@@ -209,27 +217,27 @@ void connection_discard(Connection *connection) {
     arena_free(&connection->recipient.arena);
     session_close(connection->session);
     principal_free(&connection->principal);
+    identity_leave(connection->identity);
     MEMORY_DELETE(&connection->server->memory, connection);
 }
 
-void connection_start(Connection *connection, Stream *stream, Address *address, Bytes early) {
-    static const WebSocketHandler handler = {on_message, fill, on_blocked, on_ended, on_too_large, on_turn};
-    Server *server = connection->server;
-    if (websocket_open(&connection->socket, stream, false, &handler) != ENTAIL_OK) {
-        stream_finish(stream);
-        connection_discard(connection);
-        return;
-    }
-    connection->socket.arrivals = &server->arrivals;
-    websocket_limit(&connection->socket, LOGIN_BYTES_MAX);
-    list_append(&server->connections.all, &connection->link);
-    server->connections.open_sockets++;
-    connection->anonymous = address;
-    address_add_anonymous(address);
-    start_limit(connection, LIMIT_LOGIN);
-    start_limit(connection, LIMIT_LIFETIME);
-    start_limit(connection, LIMIT_PING);
-    websocket_receive(&connection->socket, early);
+/* A name that no graph can have fails at the login. It stays such a name here, but becomes fit to quote. */
+void connection_set_graph(Connection *connection, Bytes name) {
+    size_t length = name.length < GRAPH_NAME_BYTES_MAX ? name.length : GRAPH_NAME_BYTES_MAX;
+    for (size_t i = 0; i < length; i++)
+        connection->graph[i] = name.data[i] >= ' ' && name.data[i] <= '~' ? name.data[i] : '?';
+    if (length < name.length) connection->graph[length - 1] = '?';
+}
+
+void connection_start(Connection *connection, const Transport *transport, bool is_lasting) {
+    ConnectionTable *table = &connection->server->connections;
+    connection->transport = transport;
+    connection->is_lasting = is_lasting;
+    list_append(&table->all, &connection->link);
+    if (!is_lasting) return;
+    table->open_sockets++;
+    connection_start_limit(connection, LIMIT_LIFETIME);
+    connection_start_limit(connection, LIMIT_PING);
 }
 
 static void login_expired(Timeout *timeout) {
@@ -242,7 +250,7 @@ static void idle_expired(Timeout *timeout) {
     if (connection->pipeline.count == 0 && connection->pipeline.running == 0)
         connection_close(connection, NOTICE_IDLE_TIMEOUT);
     else
-        start_limit(connection, LIMIT_IDLE);
+        connection_start_limit(connection, LIMIT_IDLE);
 }
 
 static void lifetime_expired(Timeout *timeout) {
@@ -254,13 +262,18 @@ static void send_expired(Timeout *timeout) {
     connection->server->metrics.send_timeouts++;
     LOG_WARN("Connection %" PRIu64 " left a frame unread for http.ws_send_timeout_ms, and is cut off",
              connection->number);
-    websocket_abort(&connection->socket, "it did not read");
+    connection_abort(connection, "it did not read");
 }
 
 static void ping_due(Timeout *timeout) {
     Connection *connection = CONTAINER_OF(timeout, Connection, limits[LIMIT_PING]);
-    websocket_ping(&connection->socket);
-    start_limit(connection, LIMIT_PING);
+    connection->transport->ping(connection);
+    connection_start_limit(connection, LIMIT_PING);
+}
+
+/* Its transport sees that the limit no longer runs. */
+static void body_expired(Timeout *timeout) {
+    connection_wake(CONTAINER_OF(timeout, Connection, limits[LIMIT_BODY]));
 }
 
 void connections_open(Server *server) {
@@ -275,6 +288,8 @@ void connections_open(Server *server) {
     timeout_queue_init(&server->connections.limits[LIMIT_SEND], loop, config->ws_send_timeout_ms,
                        send_expired);
     timeout_queue_init(&server->connections.limits[LIMIT_PING], loop, PING_INTERVAL_MS, ping_due);
+    timeout_queue_init(&server->connections.limits[LIMIT_BODY], loop, config->body_timeout_ms, body_expired);
+    identities_open(&server->identities, loop, &server->memory, config);
     deadlines_open(&server->deadlines, loop);
     subscriptions_open(server);
 }
@@ -282,6 +297,7 @@ void connections_open(Server *server) {
 void connections_close(Server *server) {
     for (Limit limit = 0; limit < LIMIT_COUNT; limit++)
         timeout_queue_close(&server->connections.limits[limit]);
+    identities_close(&server->identities);
     deadlines_close(&server->deadlines);
     timeout_queue_close(&server->subscriptions.coalescing);
 }
@@ -298,6 +314,6 @@ void connections_leave_graph(Server *server, const char *dropped) {
 void connections_abort(Server *server) {
     EACH_CONNECTION(connection, server) {
         pipeline_stop(connection, true);
-        websocket_abort(&connection->socket, "the server stopped");
+        connection_abort(connection, "the server stopped");
     }
 }

@@ -30,6 +30,7 @@ static ReplyParts parts_of(const Job *job, const Reply *reply) {
                         .waited_us = job->times.started_us - job->times.arrived_us - job->times.parse_us,
                         .asked_timing = job->frame.timings,
                         .chunk_proofs = job->frame.chunk_proofs,
+                        .in_one_frame = job->connection->http.in_one_frame,
                         .restricted = is_restricted(job)};
 }
 
@@ -100,23 +101,28 @@ static void record_times(const Job *job, const ReplyParts *parts) {
     buffer_free(&text);
 }
 
-/* A refusal depends only on the query's text, so it reveals no data and is kept. `query` may be NULL. */
-static const char *restricted_message(Status status, const Statement *query) {
-    bool is_refusal = query != NULL && query->refusal != NULL && status == query->refusal_status;
-    return is_refusal ? query->refusal : message_without_cause(status);
+/* These reveal no data, and are kept: a refusal that depends only on the statement's text, that of the key's
+ * patterns, and what is wrong with a row that the key may write. `statement` may be NULL. */
+static const char *restricted_message(const Job *job, const Reply *reply, Status status, const char *message,
+                                      const Statement *statement) {
+    if (statement != NULL && statement->refusal != NULL && status == statement->refusal_status)
+        return statement->refusal;
+    if (status == ENTAIL_ACCESS_DENIED && job->write_refusal != NULL) return job->write_refusal;
+    return status == ENTAIL_VALIDATION && reply->failed_row != 0 ? message : message_without_cause(status);
 }
 
 static void redact_errors(const Job *job, Reply *reply) {
     for (size_t i = 0; i < reply->errors.count; i++) {
         StatementError *error = &reply->errors.items[i];
-        error->message = restricted_message(error->status, &job->program->statements[error->index]);
+        error->message = restricted_message(job, reply, error->status, error->message,
+                                            &job->program->statements[error->index]);
     }
     if (reply->status != ENTAIL_OK) {
         const Statement *query =
             job->program != NULL && job->program->count == 1 ? job->program->statements : NULL;
         if (reply->failed_query < job->queries.statements.count)
             query = job->queries.statements.items[reply->failed_query];
-        reply->message = restricted_message(reply->status, query);
+        reply->message = restricted_message(job, reply, reply->status, reply->message, query);
     } else if (reply->errors.count > 0 && reply->answers->values == NULL) {
         reply->answers->row_count = reply->answers->total_count = 0; /* Its rows repeat the errors. */
     }
@@ -135,13 +141,28 @@ static void write_failure(Job *job, const Reply *reply) {
     job_fail(job, code_of_status(reply->status), message);
 }
 
+static size_t memory_limit(const Job *job) {
+    const Config *config = job->server->config;
+    return stricter(config->max_query_memory_bytes,
+                    is_restricted(job) ? config->identity_max_query_memory_bytes : 0);
+}
+
+/* Once writes are committed, no status may suggest that the request be sent again. */
+static ErrorCode fault_of(const Job *job, const Reply *reply) {
+    if (reply->errors.count > 0 && (job->reads_only || !reply->has_revision))
+        return code_of_status(reply->errors.items->status);
+    bool is_flawed = reply->errors.count > 0;
+    for (size_t i = 0; i < reply->answer_count; i++) is_flawed |= reply->answers[i].capped;
+    return is_flawed ? CODE_VALIDATION : CODE_NONE;
+}
+
 static Status write_answer(Job *job, const ReplyParts *parts, Error *err) {
     Server *server = job->server;
     if (job->reads_only || parts->reply->answers->values != NULL) { /* A write's own messages always fit. */
-        memory_init_private(&job->answer_memory, db_request_memory(server->db),
-                            server->config->max_query_memory_bytes);
+        memory_init_private(&job->answer_memory, db_request_memory(server->db), memory_limit(job));
         job->reply.memory = &job->answer_memory;
     }
+    job->fault = fault_of(job, parts->reply);
     ClientSubscription *created = job->subscription;
     if (created != NULL)
         TRY(push_source_describe(&created->source, &created->arena, parts->queries, parts->reply));
@@ -188,6 +209,15 @@ static bool may_read(Request *request, const struct Catalog *catalog, const Stat
     return credential_may_read(credential_of(request), catalog, query);
 }
 
+static bool may_write(void *context, const struct Catalog *catalog, const Statement *write) {
+    Job *job = context;
+    Error err = {0};
+    if (credential_check_write(job->connection->principal.credential, catalog, write, &err) == ENTAIL_OK)
+        return true;
+    job->write_refusal = arena_text(&job->arena, bytes_of(err.message));
+    return false;
+}
+
 static void graph_changed(Request *request, const char *graph, bool created) {
     credential_changed_graph(credential_of(request), graph, created);
 }
@@ -207,7 +237,14 @@ static Status submit(Job *job, void (*start)(Request *request)) {
     request->expected_columns_count = job->frame.expected_columns.count;
     if (!principal_is_admin(&job->connection->principal)) request->may_see_graph = may_see_graph;
     request->restricted = is_restricted(job);
-    if (request->restricted) request->may_read = may_read;
+    if (request->restricted) {
+        request->may_read = may_read;
+        request->may_write = may_write;
+        request->payer = job->connection->identity;
+        request->max_bytes = memory_limit(job);
+    }
+    if (job->fingerprint != NULL)
+        request->idempotency = (Idempotency){job->connection->http.idempotency_key, job->fingerprint};
     request->times_rules =
         !request->restricted && (job->frame.timings || job->server->config->timing_mode == TIMING_DETAILED);
     request->graph_changed = graph_changed;
@@ -318,6 +355,7 @@ static void pack_command_done(PackCommand *command) {
     ReplyParts parts = parts_of(job, &command->change.reply);
     parts.cells = command->change.cells.items;
     Status status = command->status;
+    if (status == ENTAIL_OK) job->fault = fault_of(job, parts.reply);
     if (status == ENTAIL_OK && reply_write_result(&job->reply, &parts, &command->error) != ENTAIL_OK)
         status = ENTAIL_INTERNAL; /* Every other code would promise that nothing was applied. */
     if (status != ENTAIL_OK) job_fail_with(job, status, &command->error);
@@ -344,6 +382,10 @@ static Status start_pack_command(Job *job) {
 /* A program with no write is refused for that, whatever the epoch. */
 static Status check_precondition(const Job *job, Error *err) {
     if (!job->frame.precondition.given) return ENTAIL_OK;
+    if (is_restricted(job))
+        return error_set(
+            err, ENTAIL_ACCESS_DENIED,
+            "Permission denied: expect_revision would tell of other people's writes. Use a guard.");
     if (job->load.committing == NULL && !program_is_transaction(job->program, &job->frame.precondition))
         return error_set(err, ENTAIL_INVALID_REQUEST, "expect_revision needs a program that writes");
     Bytes epoch = job->frame.expect_epoch;

@@ -2,6 +2,7 @@
 #include "server/job.h"
 
 #include <inttypes.h>
+#include <sodium.h>
 
 #include "server/connection.h"
 #include "server/load_frames.h"
@@ -109,6 +110,8 @@ static Status prepare_queries(Job *job) {
 static void set_deadline(Job *job) {
     /* A load takes as long as it is large. */
     uint64_t timeout_ms = job->frame.type == FRAME_LOAD_COMMIT ? 0 : job->server->config->query_timeout_ms;
+    if (job->connection->identity != NULL)
+        timeout_ms = stricter(timeout_ms, job->server->config->identity_query_timeout_ms);
     if (job->frame.has_timeout && !exceeds(job->frame.timeout_ms, timeout_ms))
         timeout_ms = job->frame.timeout_ms;
     else if (timeout_ms == 0)
@@ -140,18 +143,59 @@ static Status keep_for_forwarding(Job *job, Bytes message) {
     return job->message.data != NULL ? ENTAIL_OK : ENTAIL_NO_MEMORY;
 }
 
+void digest_texts(Bytes first, Bytes second, char *out) {
+    unsigned char digest[DIGEST_TEXT_BYTES / 2];
+    crypto_generichash_state state;
+    crypto_generichash_init(&state, NULL, 0, sizeof digest);
+    crypto_generichash_update(&state, (const unsigned char *)first.data, first.length);
+    crypto_generichash_update(&state, (const unsigned char *)second.data, second.length);
+    crypto_generichash_final(&state, digest, sizeof digest);
+    sodium_bin2hex(out, DIGEST_TEXT_BYTES, digest, sizeof digest);
+}
+
+/* A key that was ignored would let a retry do the work twice. */
+static Status prepare_idempotency(Job *job, Bytes message, Error *err) {
+    const Program *program = job->program;
+    if (job->connection->http.idempotency_key[0] == '\0' || job->reads_only) return ENTAIL_OK;
+    if (job->frame.expect_epoch.data != NULL)
+        return error_set(
+            err, ENTAIL_INVALID_REQUEST,
+            "An Idempotency-Key outlives a restart and expect_epoch does not: send only one of them");
+    bool is_transaction = program_is_transaction(program, &job->frame.precondition);
+    for (size_t i = 0; !is_transaction && i < program->count; i++)
+        if (statement_has(&program->statements[i], FORWARDED))
+            return error_set(err, ENTAIL_UNSUPPORTED,
+                             "The command on line %u is no transaction, and so takes no Idempotency-Key",
+                             program->statements[i].place.line);
+    char *fingerprint = ARENA_ARRAY(&job->arena, char, DIGEST_TEXT_BYTES);
+    TRY_ALLOC(job->fingerprint = fingerprint);
+    digest_texts(message, bytes_of(""), fingerprint);
+    return ENTAIL_OK;
+}
+
+static Status prepare_for_http(Job *job, Bytes message, Error *err) {
+    bool subscribes = job->connection->http.subscribes;
+    if (job->program == NULL || job->program->error_count > 0) return ENTAIL_OK;
+    if (job->subscribes == subscribes) return prepare_idempotency(job, message, err);
+    return error_set(err, subscribes ? ENTAIL_VALIDATION : ENTAIL_UNSUPPORTED, "%s",
+                     subscribes ? "'query' must be a single query, starting with '?'"
+                                : "A subscription would end with this request. Use the route /watch");
+}
+
 void job_prepare(Job *job, Bytes message) {
     Error err = {0};
     JsonDocument document = json_document_make(job->frame_arena.memory);
     Arena *arena = job->frame_arena.memory == job->arena.memory ? &job->arena : &job->frame_arena;
-    Status status = client_frame_decode(arena, &document, message, &job->frame, &err);
-    if (status == ENTAIL_OK && !job->over_rate) status = prepare_work(job, &err);
+    const HttpTerms *http = &job->connection->http;
+    Status status = client_body_decode(arena, &document, message, http->given ? http->type : FRAME_UNKNOWN,
+                                       &job->frame, &err);
+    if (status == ENTAIL_OK && job->over_rate == NULL) status = prepare_work(job, &err);
     json_document_free(&document);
-    if (job->over_rate) {
-        job_fail(job, CODE_RATE_LIMITED,
-                 "Rate limit exceeded: more than ws_max_messages_per_sec messages in one second");
+    if (job->over_rate != NULL) {
+        job_fail(job, CODE_RATE_LIMITED, job->over_rate);
         return;
     }
+    if (status == ENTAIL_OK && http->given) status = prepare_for_http(job, message, &err);
     if (status == ENTAIL_OK) status = keep_for_forwarding(job, message);
     if (status != ENTAIL_OK) job_fail_with(job, status, &err);
 }

@@ -35,6 +35,8 @@ typedef struct {
 typedef struct {
     Login *attempt;
     Session *session; /* Until the connection takes it over. */
+    bool renews;      /* The connection has logged in already. */
+    bool is_refused;  /* For its credential, and not for the graph or a limit. */
 } JobLogin;
 
 typedef struct {
@@ -66,8 +68,9 @@ struct Job {
     bool concurrent; /* It may run at the same time as other concurrent jobs. Any other job is a barrier. */
     bool reads_only; /* It is cancelled when its client disconnects. */
     bool subscribes;
-    bool owns_id; /* Returns false if it was refused for reusing another job's id. */
-    bool over_rate, cancelled;
+    bool owns_id;          /* Returns false if it was refused for reusing another job's id. */
+    const char *over_rate; /* The refusal, if it is over some rate. */
+    bool cancelled;
     bool is_forwarded; /* It came from a follower. */
     JobTimes times;
 
@@ -77,6 +80,8 @@ struct Job {
     JobQueries queries;
     JobLoad load;
     JobLogin login;
+    const char *fingerprint;   /* Of its message, if it has an idempotency key. */
+    const char *write_refusal; /* Why a restricted key may not make one of its writes. */
 
     const char *graph; /* The session's graph when the job started. */
     JobOperation operation;
@@ -87,6 +92,7 @@ struct Job {
     Buffer reply;         /* Holds whole frames. */
     size_t reply_sent;
     ErrorCode error;
+    ErrorCode fault; /* What is wrong with a reply that is no `error`, for the status of an HTTP response. */
     uint64_t failed_row; /* The row of a load that caused the error, counted from 1; or 0. */
 };
 
@@ -119,6 +125,9 @@ static inline void job_fail_with(Job *job, Status status, const Error *err) {
 
 /* Makes the reply a table of these cells. */
 MUST_USE Status job_write_table(Job *job, Answer answer, const Datum *cells, Error *err);
+
+/* Writes 32 hex digits and a zero. */
+void digest_texts(Bytes first, Bytes second, char *out);
 
 /* Authorizes and starts a request that needs the session. Returns false if the job has its reply already;
  * otherwise the job ends in job_return. */

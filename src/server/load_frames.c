@@ -59,6 +59,9 @@ static Status add_rows(Job *job, Load *load, Error *err) {
 static Status authorize(Job *job, size_t first, Error *err) {
     Principal *principal = &job->connection->principal;
     const Load *load = job->connection->load;
+    if (credential_is_restricted(principal->credential))
+        return error_set(err, ENTAIL_ACCESS_DENIED,
+                         "Permission denied: a restricted key or a token cannot send a load.");
     if (load->declarations != NULL) TRY(principal_authorize(principal, job->graph, load->declarations, err));
     for (size_t i = first; i < load->parts.count; i++) {
         const LoadPart *part = &load->parts.items[i];

@@ -207,6 +207,7 @@ static void report_refusals(Server *server, Report *out) {
     declare(out, "auth_failures_total", "counter", "Credentials that were refused.");
     labelled(out, "method", "password", access.password_failures);
     labelled(out, "method", "api_key", access.key_failures);
+    labelled(out, "method", "token", access.token_failures);
     declare(out, "rejections_total", "counter", "Requests and connections that were rejected.");
     for (size_t i = 0; i < REJECTION_COUNT; i++)
         labelled(out, "reason", reasons[i], server->metrics.rejections[i]);

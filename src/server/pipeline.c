@@ -18,15 +18,21 @@ void pipeline_free(Pipeline *pipeline) {
 
 static void update_flow_control(Connection *connection) {
     const Pipeline *pipeline = &connection->pipeline;
-    websocket_pause(&connection->socket,
-                    pipeline->input_paused ||
-                        pipeline->count >= connection->server->config->ws_max_in_flight_requests);
+    const Transport *transport = connection->transport;
+    if (transport != NULL && transport->pause != NULL)
+        transport->pause(connection,
+                         pipeline->input_paused ||
+                             pipeline->count >= connection->server->config->ws_max_in_flight_requests);
 }
 
 static void mark_answered(Job *job) {
     job->state = JOB_ANSWERED;
     deadline_stop(job);
-    if (job == first_job(&job->connection->pipeline)) websocket_wake(&job->connection->socket);
+    if (job == first_job(&job->connection->pipeline)) connection_wake(job->connection);
+}
+
+static bool is_login(const Job *job) {
+    return job->frame.type == FRAME_LOGIN || job->frame.type == FRAME_AUTHENTICATE;
 }
 
 static void finish(Job *job) {
@@ -38,7 +44,7 @@ static void finish(Job *job) {
     ASSERT(job->state == JOB_RUNNING && connection->pipeline.running > 0);
     connection->pipeline.running--;
     mark_answered(job);
-    if (job->frame.type == FRAME_LOGIN || job->frame.type == FRAME_AUTHENTICATE) {
+    if (is_login(job) && !job->login.renews) {
         connection->pipeline.input_paused = false;
         update_flow_control(connection);
     } else if (!job->concurrent) {
@@ -87,8 +93,9 @@ static void start(Job *job) {
     job->operation.event.run = job_returned;
     job->operation.starting = true;
     pipeline->running++;
-    if (job->connection->session == NULL) {
-        pipeline->input_paused = true;
+    if (is_login(job)) {
+        job->login.renews = job->connection->session != NULL;
+        pipeline->input_paused |= !job->login.renews;
         job_log_in(job);
     } else if (!job_run(job)) {
         job->operation.then = NULL;
@@ -106,7 +113,7 @@ static void advance(Connection *connection, bool may_start) {
         if (job->state == JOB_WAITING && (job->concurrent || all_answered)) {
             if (!may_start) {
                 pipeline->wants_turn = true;
-                websocket_wake(&connection->socket);
+                connection_wake(connection);
                 return;
             }
             if (connection_check_credential(connection)) start(job);
@@ -199,7 +206,8 @@ static void admit(Job *job) {
         if (!job->owns_id)
             job_fail(job, CODE_INVALID_REQUEST,
                      "Invalid message: a request with this id has not been answered yet");
-        else if (type == FRAME_LOGIN || type == FRAME_AUTHENTICATE)
+        else if (type == FRAME_LOGIN ||
+                 (type == FRAME_AUTHENTICATE && !credential_is_token(job->connection->principal.credential)))
             job_fail(job, CODE_INVALID_REQUEST,
                      "Already authenticated; open another connection to log in again");
         else if (type == FRAME_PING)
@@ -216,21 +224,33 @@ static void admit_anonymous(Job *job, Bytes message) {
     Status status = client_frame_decode(&job->arena, &document, message, &job->frame, &err);
     json_document_free(&document);
     const char *refusal = NULL;
-    if (job->over_rate)
-        refusal = "Rate limit exceeded: too many messages before logging in";
+    if (job->over_rate != NULL)
+        refusal = job->over_rate;
     else if (status != ENTAIL_OK)
         refusal = error_message(&err, error_wrap(&err, status, "Authentication required"));
-    else if (job->frame.type != FRAME_LOGIN && job->frame.type != FRAME_AUTHENTICATE)
+    else if (!is_login(job))
         refusal = "Authentication required: send a 'login' or an 'authenticate' frame first";
     if (refusal != NULL) encode_error(&job->reply, "auth_error", job->frame.id, CODE_NONE, refusal);
     append(job);
-    if (job->over_rate) connection_close(job->connection, NOTICE_NONE);
+    if (job->over_rate != NULL) connection_close(job->connection, NOTICE_NONE);
 }
 
 void pipeline_refuse_login(Connection *connection, const char *message) {
     Job *job = job_new(connection);
     if (job == NULL) return;
     encode_error(&job->reply, "auth_error", (Bytes){0}, CODE_NONE, message);
+    append(job);
+}
+
+void pipeline_log_in(Connection *connection, Bytes bearer) {
+    Job *job = job_new(connection);
+    if (job == NULL) {
+        connection_abort(connection, "out of memory");
+        return;
+    }
+    job->frame.type = FRAME_AUTHENTICATE;
+    job->frame.api_key = (Bytes){arena_text(&job->arena, bearer), bearer.length};
+    if (job->frame.api_key.data == NULL) job_fail_with(job, ENTAIL_NO_MEMORY, NULL);
     append(job);
 }
 
@@ -274,7 +294,8 @@ static Status send_to_pool(Job *job, Bytes message) {
     return ENTAIL_OK;
 }
 
-static bool is_over_rate(Connection *connection) {
+/* Counts a message, and gives its refusal or NULL. */
+static const char *check_rate(Connection *connection) {
     Pipeline *pipeline = &connection->pipeline;
     Server *server = connection->server;
     uint64_t now_ms = uv_now(&server->loop), limit = server->config->ws_max_messages_per_sec;
@@ -284,18 +305,26 @@ static bool is_over_rate(Connection *connection) {
         pipeline->window_started_ms = now_ms;
         pipeline->window_messages = 0;
     }
-    bool over = exceeds(++pipeline->window_messages, limit);
-    server->metrics.rejections[REJECTION_WS_RATE_LIMIT] += over;
-    return over;
+    const char *refusal = NULL;
+    if (exceeds(++pipeline->window_messages, limit))
+        refusal = connection->session == NULL
+                      ? "Rate limit exceeded: too many messages before logging in"
+                      : "Rate limit exceeded: more than ws_max_messages_per_sec messages in one second";
+    else if (connection->identity != NULL && !identity_admits_request(connection->identity))
+        refusal = "Rate limit exceeded: this key or user has sent more than identity_max_requests_per_sec";
+    server->metrics
+        .rejections[connection->http.given ? REJECTION_HTTP_RATE_LIMIT : REJECTION_WS_RATE_LIMIT] +=
+        refusal != NULL;
+    return refusal;
 }
 
 void pipeline_receive(Connection *connection, Bytes message) {
     Job *job = job_new(connection);
     if (job == NULL) {
-        websocket_abort(&connection->socket, "out of memory");
+        connection_abort(connection, "out of memory");
         return;
     }
-    job->over_rate = is_over_rate(connection);
+    job->over_rate = check_rate(connection);
     if (connection->session == NULL) {
         admit_anonymous(job, message);
     } else if (message.length <= LARGE_FRAME_BYTES) {
@@ -343,20 +372,29 @@ static bool write_reply(Job *job, Buffer *out) {
     return job->reply_sent == frames.length;
 }
 
-bool pipeline_write(Connection *connection, Buffer *out) {
+Job *pipeline_first_answered(const Pipeline *pipeline) {
+    Job *job = first_job(pipeline);
+    return job != NULL && job->state == JOB_ANSWERED ? job : NULL;
+}
+
+void pipeline_retire(Connection *connection, Job *job) {
     Pipeline *pipeline = &connection->pipeline;
+    connection->server->metrics.errors[job->error]++;
+    job_free(job);
+    pipeline->count--;
+    pipeline->replied_ms = uv_now(&connection->server->loop);
+    update_flow_control(connection);
+}
+
+bool pipeline_write(Connection *connection, Buffer *out) {
     bool was_large = false;
-    for (Job *job; (job = first_job(pipeline)) != NULL && job->state == JOB_ANSWERED;) {
+    for (Job *job; (job = pipeline_first_answered(&connection->pipeline)) != NULL;) {
         /* Stop after a large reply, so that pushes can be sent before the next one. */
         if (was_large || out->length >= WEBSOCKET_BATCH_BYTES || !write_reply(job, out)) return true;
         was_large = job->reply.length >= WEBSOCKET_BATCH_BYTES;
         ClientSubscription *subscription = subscription_of(job);
         if (subscription != NULL) client_subscription_announced(subscription);
-        connection->server->metrics.errors[job->error]++;
-        job_free(job);
-        pipeline->count--;
-        pipeline->replied_ms = uv_now(&connection->server->loop);
-        update_flow_control(connection);
+        pipeline_retire(connection, job);
     }
     return false;
 }

@@ -2,15 +2,15 @@
  *
  * Invariants  Replies are sent in that order. A barrier, which is a job that is not `concurrent`, starts
  *             once all jobs before it have their replies, and no later job starts until it has its own.
- *             No message is read while the pipeline is full, a login is running, or a large frame is being
- *             parsed on another thread.
- * Threads     The loop's thread. */
+ *             No message is read while the pipeline is full, the first login is running, or a large frame is
+ * being parsed on another thread. Threads     The loop's thread. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/list.h"
 
 typedef struct Connection Connection;
+typedef struct Job Job;
 
 typedef struct {
     List jobs;
@@ -25,6 +25,8 @@ typedef struct {
 void pipeline_free(Pipeline *pipeline);
 
 void pipeline_receive(Connection *connection, Bytes message);
+/* As if an `authenticate` frame had come, with this key or token. */
+void pipeline_log_in(Connection *connection, Bytes bearer);
 void pipeline_take_turn(Connection *connection);
 /* Answers a message that was not read with an `auth_error`, unless memory runs out. */
 void pipeline_refuse_login(Connection *connection, const char *message);
@@ -33,6 +35,10 @@ void pipeline_stop(Connection *connection, bool writes_too);
 
 /* Appends replies that are ready, and returns whether more are ready. */
 bool pipeline_write(Connection *connection, Buffer *out);
+/* In place of that, a transport may send the next reply by itself, and then retire its job. NULL if none is
+ * ready. */
+Job *pipeline_first_answered(const Pipeline *pipeline);
+void pipeline_retire(Connection *connection, Job *job);
 /* Whether a reply in chunks has been sent in part. */
 bool pipeline_is_within_reply(const Pipeline *pipeline);
 bool pipeline_is_running_barrier(const Pipeline *pipeline);

@@ -14,6 +14,7 @@
 #include "server/address.h"
 #include "server/deadlines.h"
 #include "server/gauge.h"
+#include "server/identity.h"
 #include "server/inbox.h"
 #include "server/metrics.h"
 #include "server/notify.h"
@@ -22,12 +23,21 @@
 enum { EPOCH_DIGITS = 16 };
 
 /* The time limits of a connection. */
-typedef enum { LIMIT_LOGIN, LIMIT_IDLE, LIMIT_LIFETIME, LIMIT_SEND, LIMIT_PING, LIMIT_COUNT } Limit;
+typedef enum {
+    LIMIT_LOGIN,
+    LIMIT_IDLE,
+    LIMIT_LIFETIME,
+    LIMIT_SEND,
+    LIMIT_PING,
+    LIMIT_BODY,
+    LIMIT_COUNT
+} Limit;
 
 typedef struct {
-    List all; /* Includes those whose socket has closed while a request still runs. */
-    size_t open_sockets;
-    uint64_t last_number; /* Of the newest connection. */
+    List all;               /* Includes those whose socket has closed while a request still runs. */
+    size_t open_sockets;    /* WebSockets and event streams. */
+    int64_t next_expiry_ms; /* No connection's token expires before this. */
+    uint64_t last_number;   /* Of the newest connection. */
     TimeoutQueue limits[LIMIT_COUNT];
 } ConnectionTable;
 
@@ -60,6 +70,7 @@ struct Server {
     SubscriptionQueues subscriptions;
     Notifier notifier;
     Addresses addresses;
+    Identities identities;
     Metrics metrics;
     int64_t stopping_since_us; /* 0 until the shutdown begins. */
 };
@@ -86,3 +97,8 @@ static inline ClusterState server_cluster_state(const Server *server) {
 
 /* Compares with a configured limit, where 0 means that there is no limit. */
 static inline bool exceeds(uint64_t amount, uint64_t limit) { return limit != 0 && amount > limit; }
+
+/* Of two such limits. */
+static inline uint64_t stricter(uint64_t limit, uint64_t other) {
+    return limit == 0 || exceeds(limit, other) ? other : limit;
+}

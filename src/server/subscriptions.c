@@ -9,7 +9,7 @@
 
 static void make_ready(ClientSubscription *subscription) {
     list_append(&subscription->connection->subscriptions.ready, &subscription->link);
-    websocket_wake(&subscription->connection->socket);
+    connection_wake(subscription->connection);
 }
 
 static void window_ended(Timeout *timeout) { make_ready(CONTAINER_OF(timeout, ClientSubscription, window)); }
@@ -68,6 +68,13 @@ Status client_subscription_new(Connection *connection, Bytes name, size_t member
                          "Subscription limit reached: ws_max_subscriptions allows a connection %" PRIu64
                          " queries",
                          limit);
+    limit = server->config->identity_max_subscriptions;
+    if (connection->identity != NULL && exceeds(connection->identity->watched_queries + member_count, limit))
+        return error_set(
+            err, ENTAIL_RESOURCE_EXHAUSTED,
+            "Subscription limit reached: identity_max_subscriptions allows a key or a user %" PRIu64
+            " queries",
+            limit);
 
     Arena arena = arena_make(&server->memory);
     ClientSubscription *subscription = ARENA_NEW(&arena, ClientSubscription);
@@ -100,10 +107,16 @@ Status client_subscription_note_reads(ClientSubscription *subscription, const St
     return ENTAIL_OK;
 }
 
+static void set_members(Connection *connection, size_t members) {
+    if (connection->identity != NULL)
+        connection->identity->watched_queries += members - connection->subscriptions.members;
+    connection->subscriptions.members = members;
+}
+
 Status client_subscription_register(ClientSubscription *subscription) {
     SubscriptionSet *subscriptions = &subscription->connection->subscriptions;
     TRY(map_put(&subscriptions->by_name, subscription->source.name, subscription));
-    subscriptions->members += subscription->source.member_count;
+    set_members(subscription->connection, subscriptions->members + subscription->source.member_count);
     subscriptions->generations++;
     subscription->registered = true;
     return ENTAIL_OK;
@@ -130,7 +143,7 @@ void client_subscription_end(ClientSubscription *subscription) {
     if (subscription->registered) {
         SubscriptionSet *subscriptions = &subscription->connection->subscriptions;
         map_remove(&subscriptions->by_name, subscription->source.name);
-        subscriptions->members -= subscription->source.member_count;
+        set_members(subscription->connection, subscriptions->members - subscription->source.member_count);
     }
     client_subscription_free(subscription);
 }
@@ -142,7 +155,7 @@ void subscriptions_end(Connection *connection) {
         client_subscription_free(subscription);
     map_free(&subscriptions->by_name);
     subscriptions->by_name = map_make(memory);
-    subscriptions->members = 0;
+    set_members(connection, 0);
 }
 
 void subscriptions_write_resets(Connection *connection, Buffer *out) {

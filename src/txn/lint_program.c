@@ -160,6 +160,9 @@ static bool met_another_state(const Timeline *timeline) {
 }
 
 static Status lint_executed(const Timeline *timeline, const Lint *lint) {
+    /* The other lints would tell a restricted caller of rules and relations that it may not read. */
+    if (timeline->transaction->caller.may_write != NULL && lint->statement->body_count > 0)
+        return lint_variables(lint);
     switch (lint->statement->kind) {
     case STATEMENT_RULE: return lint_rule(*lint, timeline->transaction);
     case STATEMENT_DELETE_IF:

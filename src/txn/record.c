@@ -2,6 +2,7 @@
 #include "record/record.h"
 
 #include "base/threshold.h"
+#include "txn/receipts.h"
 #include "txn/writes.h"
 
 enum { FEWEST_ROWS_CLEARED = THRESHOLD(256, 2) };
@@ -14,8 +15,8 @@ static Status stop_at_first(void *context, const Word *before, const Word *after
 }
 
 bool transaction_has_changes(const Transaction *transaction) {
-    bool differs =
-        transaction->relations.count > 0 || transaction->graph_settings_changed || transaction->types_changed;
+    bool differs = transaction->relations.count > 0 || transaction->graph_settings_changed ||
+                   transaction->types_changed || transaction->receipt != NULL;
     for (size_t i = 0; !differs && i < transaction->tables.count; i++) {
         const Root *before = &transaction->tables.items[i].before;
         Root after = *before;
@@ -89,6 +90,7 @@ static Status record_table(Transaction *transaction, const TouchedTable *table, 
 }
 
 Status transaction_record(Transaction *transaction, uint64_t revision, Buffer *out, Error *err) {
+    if (transaction->receipt != NULL) TRY(receipt_store(transaction, revision, err));
     if (transaction->graph_settings_changed) record_graph_settings(out, transaction->catalog);
     if (transaction->types_changed) record_types(out, transaction->catalog);
     for (size_t i = 0; i < transaction->dropped.count; i++) /* Those that it has made again. */

@@ -68,7 +68,7 @@ Status tombstones_forget(Transaction *transaction, const char *name) {
                : ENTAIL_OK;
 }
 
-static Status declare_hidden(Transaction *transaction, const char *name, uint32_t key_width, Error *err) {
+Status declare_hidden(Transaction *transaction, const char *name, uint32_t key_width, Error *err) {
     uint32_t columns[ARITY_MAX];
     Relation *hidden = NULL;
     TRY(transaction_edit(transaction, name, &hidden));

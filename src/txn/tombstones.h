@@ -32,3 +32,7 @@ bool tombstones_exist(const Transaction *transaction, const Relation *relation);
 MUST_USE Status tombstones_forget(Transaction *transaction, const char *name);
 /* After the last statement: each noted key ends with a tombstone if, and only if, it has no row. */
 MUST_USE Status tombstones_settle(Transaction *transaction, Error *err);
+
+/* Makes a hidden relation in the shape of tombstones: a key, one value, and the time at which the row
+ * expires. */
+MUST_USE Status declare_hidden(Transaction *transaction, const char *name, uint32_t key_width, Error *err);

@@ -170,13 +170,23 @@ static bool may_add(const Statement *statement) {
     }
 }
 
+static Status resolve(Transaction *transaction, const Statement **statement, Error *err) {
+    const WriteCaller *caller = &transaction->caller;
+    Status status =
+        scope_resolve(&(Scope){.catalog = transaction->catalog}, transaction->arena, statement, err);
+    if (caller->may_write == NULL) return status;
+    if (status != ENTAIL_OK) return status == ENTAIL_VALIDATION ? ENTAIL_ACCESS_DENIED : status;
+    return caller->may_write(caller->context, transaction->catalog, *statement) ? ENTAIL_OK
+                                                                                : ENTAIL_ACCESS_DENIED;
+}
+
 Status transaction_execute(Transaction *transaction, const Statement *statement, size_t index, Effect *effect,
                            Error *err) {
     ASSERT(statement_class(statement) == CLASS_WRITE || statement_has(statement, OWN_TRANSACTION));
     *effect = (Effect){0};
     transaction->index = index;
     TRY(statement_refusal(statement, err));
-    TRY(scope_resolve(&(Scope){.catalog = transaction->catalog}, transaction->arena, &statement, err));
+    TRY(resolve(transaction, &statement, err));
     transaction->statement = statement;
     if (may_add(statement)) transaction_will_add(transaction);
     TRY(execute(transaction, statement, effect, err));

@@ -53,6 +53,10 @@ typedef struct {
     uint64_t body_steps;
     const SolvedBody *solved;
     size_t solved_count;
+    /* Set for a restricted caller, who may know only some rows. It is asked about each statement once its
+     * columns are known. In a body, a relation that is missing or has another arity is then empty. */
+    bool (*may_write)(void *context, const Catalog *catalog, const Statement *statement);
+    void *context;
 } WriteCaller;
 
 typedef struct {
@@ -123,6 +127,7 @@ typedef struct {
 
     LIST(LateCheck) checks;
     LIST(RemovedKeys) removed_keys;
+    const struct Receipt *receipt; /* If not NULL, it is stored with the commit (txn/receipts.h). */
 } Transaction;
 
 void transaction_begin(Transaction *transaction, WriteTarget target, const WriteCaller *caller);

@@ -213,7 +213,8 @@ static Status apply_solutions(Transaction *transaction, const Statement *stateme
 }
 
 Status write_solutions(Transaction *transaction, const Statement *statement, Effect *effect, Error *err) {
-    TRY(scope_check_body(&(Scope){.catalog = transaction->catalog}, statement, err));
+    if (transaction->caller.may_write == NULL)
+        TRY(scope_check_body(&(Scope){.catalog = transaction->catalog}, statement, err));
     Rows rows FREED_BY(rows_free) = {0};
     TRY(solve_body(transaction, statement, &rows, err));
     return apply_solutions(transaction, statement, &rows, effect, err);

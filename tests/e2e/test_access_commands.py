@@ -47,7 +47,7 @@ def test_password_may_be_a_parameter_and_needs_eight_characters(client, connect)
         (f".user password {name} seven77", {}, "at least 8 characters"),
         (f".user create {name}2 seven77 viewer", {}, "at least 8 characters"),
         (f".user password {name} $forgotten", {}, "parameter that was not given"),
-        (f".user password {name} $p", {"p": 12345678}, "is a string"),
+        (f".user password {name} $p", {"p": 12345678}, "must be a string"),
         (f".user password {name} $p", {"p": "long enough\0 and more"}, "U+0000"),
         (".user password $p long-enough", {"p": name}, "only the password"),
     ]:

@@ -7,6 +7,7 @@ import re
 import pytest
 from accounts import assert_ended, denial, fresh, listed_keys, make_key, try_key
 from gates import facts
+from web import Issuer, post, with_token
 
 from kit import Agent, RequestFailedError
 from kit.client import named_queries
@@ -233,6 +234,7 @@ def test_key_survives_restarts_with_any_text_and_ends_with_its_graph(server):
 
 # Two servers get the same changes inside these patterns, and one gets others too.
 PATTERNS = 'see("bob", _), total("bob", _), note(_, "bob"), tag(_), maybe("bob", _), wide("bob", _)'
+PATTERNS += ', own("bob", _, _) writes own("bob", _, _), note(_, "bob"), ticket("bob", _)'
 RULES = """
 +member(user: string, group: int)
 +nested(group: int, within: int)
@@ -240,6 +242,8 @@ RULES = """
 +banned(user: string, doc: int)
 +note(doc: any, user: any)
 +tag(tag: any)
++own(user: string, id: int, n: int)
++ticket(user: string, id: int)
 +within(U, G) <- member(U, G)
 +within(U, H) <- within(U, G), nested(G, H)
 +see(U, D) <- within(U, G), granted(G, D), !banned(U, D)
@@ -270,6 +274,23 @@ def change_outside(rng):
         + [f"+{name}(1, 2)", f".rel drop {name}", f"+{name}(X, Y) <- note(X, Y)"]
         + ['+maybe("ann", 1)', '+maybe("bob", 1, 2)', "+maybe(a: any, b: any, c: any)", ".rel drop maybe"]
         + [".rel drop maybe", ".strict on", ".strict off"]
+        + [f'{sign}own("ann", {rng.randrange(4)}, 1)' for sign in "++-"]
+        + [f'{sign}ticket("ann", {rng.randrange(4)})' for sign in "+-"]
+    )
+
+
+def random_write(rng):
+    user, number, sign = rng.choice(['"bob"'] * 5 + ['"ann"']), rng.randrange(4), rng.choice("++-")
+    return rng.choice(
+        [
+            f"{sign}own({user}, {number}, {rng.randrange(2)})\n?own({user}, I, N)",
+            f"{sign}note({number}, {user})",
+            f"{sign}ticket({user}, {number})",
+            f'+own({user}, {number}, "text")',
+            f"-own({user}, X, N) <- own({user}, X, N), {random_atom(rng)}",
+            f"-own({user}, X, N), +own({user}, X, M) <- own({user}, X, N), M = N + 1",
+            f"?(count<X>, sum<N>) <- own({user}, X, N)",
+        ]
     )
 
 
@@ -295,23 +316,39 @@ def without_revisions(value):
     return [without_revisions(item) for item in value] if isinstance(value, list) else value
 
 
-def observe(server, seed, disturbed):
-    """All that the key receives, by subscription."""
+def observe(server, seed, login, disturbed):
+    """All that the key or token receives, by subscription and over HTTP."""
     rng, outside = random.Random(seed), random.Random(-seed)
     admin = server.connect()
     admin.execute(".kg create g")
     admin.execute(RULES)
+    admin.execute(".key own(user, id)")
+    admin.execute(".key ticket(id)")
     words = [f'"w{i}"' for i in range(1100)]
     if disturbed:
         admin.execute(facts("wide", [f'"ann", {word}' for word in outside.sample(words, 600)]))
     admin.execute(facts("wide", [f'"bob", {word}' for word in words]))
-    bob = server.connect("g", api_key=make_key(admin, f"on g reads {PATTERNS}")[1])
+    if login == "token":
+        credential = Issuer(server.connect("g"), "reads " + PATTERNS.replace('"bob"', 'claim("sub")')).token()
+        bob = with_token(server, "g", credential)
+    else:
+        credential = make_key(admin, f"on g reads {PATTERNS}")[1]
+        bob = server.connect("g", api_key=credential)
+    received = {"http": []}
     bob.execute('?wide("bob", W)')
     agents = []
-    for step in range(120):
+    for step in range(180):
         for _ in range(3 * disturbed):
             admin.request("execute", program=change_outside(outside))
-        admin.execute(change_inside(rng))
+        if step % 3 == 0:
+            admin.execute(change_inside(rng))
+        elif step % 3 == 1:
+            bob.request("execute", program=random_write(rng))
+        else:
+            response = post(server, "g", credential, program=random_write(rng))
+            received["http"].append([response.status, response.json()])
+        response = post(server, "g", credential, "read", queries=named_queries({"a": random_query(rng)}))
+        received["http"].append([response.status, response.json()])
         for agent in agents:
             for member, query in agent.queries.items():
                 agent.expect(bob.rows(query), member)
@@ -324,19 +361,19 @@ def observe(server, seed, disturbed):
             continue
         if len(agents) > 6:
             bob.execute(f".unsubscribe {agents.pop(0).name}")
-    received = {}
     for frame in bob.frames[1:]:
         received.setdefault("" if "id" in frame else frame.get("subscription"), []).append(frame)
     return without_revisions(received)
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
-def test_rows_outside_the_patterns_change_nothing_that_is_received(start_server, seed):
+@pytest.mark.parametrize(("seed", "login"), [(1, "key"), (2, "token"), (3, "key"), (4, "token")])
+def test_rows_outside_the_patterns_change_nothing_that_is_received(start_server, seed, login):
     config = {"storage.persist.durability_mode": "batched"}
-    quiet, disturbed = (observe(start_server(config), seed, disturbed) for disturbed in (False, True))
+    quiet, disturbed = (observe(start_server(config), seed, login, disturbed) for disturbed in (False, True))
     assert quiet.keys() == disturbed.keys()
     for stream, frames in quiet.items():
         for expected, frame in zip(frames, disturbed[stream], strict=True):
             assert frame == expected
-    assert len(quiet) > 3, "too few subscriptions had a delta"
+    assert {status for status, _ in quiet["http"]} >= {200, 403, 422}
+    assert len(quiet) > 4, "too few subscriptions had a delta"
     assert {frame.get("code") for frame in quiet[""]} >= {None, "access_denied", "validation"}

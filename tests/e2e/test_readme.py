@@ -1,5 +1,6 @@
 """What the README shows is what happens."""
 
+import json
 import os
 import re
 import subprocess
@@ -29,3 +30,17 @@ def test_the_python_program_gets_its_delta_each_time(start_server):
     for _ in range(2):
         printed = output_of([sys.executable, "-c", program], cwd=server.directory)
         assert printed == "[]\n[('bolt', 3)]\n"
+
+
+def test_the_curl_commands_succeed(server):
+    def rows(command):
+        command = command.replace(":8080", f":{server.port}")
+        reply = json.loads(
+            output_of(["sh", "-c", command], env=os.environ | {"ENTAIL_API_KEY": server.api_key})
+        )
+        return reply.get("results", [reply])[0]["rows"]
+
+    text = README + (ROOT / "docs" / "http.md").read_text()
+    *plain, retried = re.findall("```sh\n(curl -s .*?)```", text, re.DOTALL)
+    assert [rows(command) for command in plain] == [[["bolt", 3]]] * 3
+    assert rows(retried) == rows(retried) == [["bolt", 2]]

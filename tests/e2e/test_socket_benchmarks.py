@@ -70,7 +70,7 @@ def test_socket_judges_each_target_by_its_ratio():
     outcome = bench("socket", SMALL)
     assert outcome.returncode == 0, outcome.stdout
     judged = re.findall(r"ratio ([\d.]+).* target at (most|least) ([\d.]+): (\w+)", outcome.stdout)
-    assert len(judged) == 13
+    assert len(judged) == 14
     assert len(re.findall("not the default: .*DURABILITY_MODE=async", outcome.stdout)) == 2
     for ratio, side, target, verdict in judged:
         if float(ratio) != float(target):

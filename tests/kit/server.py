@@ -215,6 +215,7 @@ class Server:
         *,
         method: str = "GET",
         headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
     ) -> HttpResponse:
         address = urlsplit(self.url).netloc
         connection = (
@@ -224,7 +225,7 @@ class Server:
         )
         bearer = {} if api_key is None else {"Authorization": f"Bearer {api_key}"}
         try:
-            connection.request(method, path, headers={**bearer, **(headers or {})})
+            connection.request(method, path, body, headers={**bearer, **(headers or {})})
             response = connection.getresponse()
             return HttpResponse(response.status, response.headers, response.read().decode())
         finally:

@@ -20,6 +20,7 @@ export class HeldAnswer<Row> {
   private readonly served: Tally = new Map();
   private readonly projected: Tally = new Map();
   private sorted: Row[] | undefined;
+  private readonly decoded = new WeakMap<Value[], Row>();
 
   /** `name` is that of a member of a group. */
   constructor(
@@ -31,9 +32,19 @@ export class HeldAnswer<Row> {
     return this.shape?.columns ?? [];
   }
 
+  /** A row is the same object for as long as it is in the answer. */
   get rows(): readonly Row[] {
     if (this.shape === undefined) return [];
-    this.sorted ??= shapeRows(this.inOrder(Array.from(this.served.values(), ({ row }) => row)), this.shape);
+    const { project, decode } = this.shape;
+    const decodeOnce = (values: Value[]): Row => {
+      const held = (project && this.projected.get(rowKey(values))?.row) ?? values;
+      if (!this.decoded.has(held)) this.decoded.set(held, decode(held));
+      return this.decoded.get(held) as Row;
+    };
+    this.sorted ??= shapeRows(this.inOrder(Array.from(this.served.values(), ({ row }) => row)), {
+      ...this.shape,
+      decode: decodeOnce,
+    });
     return this.sorted;
   }
 

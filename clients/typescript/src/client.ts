@@ -20,14 +20,18 @@ export interface User {
 
 export interface KeyOptions {
   readonly ttlMs?: number;
-  /** Limits the key to this graph. It needs `role` or `reads`. */
+  /** Limits the key to this graph. It needs `role`, `reads` or `writes`. */
   readonly graph?: string;
   readonly role?: Exclude<GraphRole, "owner">;
   /** With `role`, the only relations that the key may write. */
   readonly relations?: readonly (Relation | string)[];
   /** In place of `role`: the key reads only the rows that fit these patterns, and may be given to a browser. */
-  readonly reads?: readonly (Pattern<unknown> | Iql | string)[];
+  readonly reads?: Patterns;
+  /** The same for the rows that it inserts and deletes. */
+  readonly writes?: Patterns;
 }
+
+type Patterns = readonly (Pattern<unknown> | Iql | string)[];
 
 /** Times are milliseconds since 1970. */
 export interface KeyInfo {
@@ -220,16 +224,20 @@ function keyLabel(label: string): string {
 }
 
 /** Half a scope is refused, since leaving it out would give a key with all its owner's rights. */
-function keyScope({ graph, role, relations, reads }: KeyOptions, writer: Writer): string {
-  if ((graph ?? role ?? relations ?? reads) === undefined) return "";
-  if (graph !== undefined && role !== undefined && reads === undefined) {
+function keyScope({ graph, role, relations, reads, writes }: KeyOptions, writer: Writer): string {
+  const restricted = (reads ?? writes) !== undefined;
+  if (!restricted && (graph ?? role ?? relations) === undefined) return "";
+  if (graph !== undefined && role !== undefined && !restricted) {
     return ` role ${word(role, "A role")} on ${identifier(graph, "a graph")}${relationsClause(relations)}`;
   }
-  if (graph !== undefined && reads !== undefined && (role ?? relations) === undefined) {
-    const patterns = reads.map((read) =>
-      typeof read === "string" ? writeRaw(read, writer) : writeCondition(read, writer),
-    );
-    return ` on ${identifier(graph, "a graph")} reads ${patterns.join(", ")}`;
+  if (graph !== undefined && restricted && (role ?? relations) === undefined) {
+    const write = (each: Patterns[number]): string =>
+      typeof each === "string" ? writeRaw(each, writer) : writeCondition(each, writer);
+    const clause = (verb: string, patterns?: Patterns): string =>
+      patterns === undefined ? "" : ` ${verb} ${patterns.map(write).join(", ")}`;
+    return ` on ${identifier(graph, "a graph")}${clause("reads", reads)}${clause("writes", writes)}`;
   }
-  throw new CompileError("A key's scope is `graph` with either `role` and perhaps `relations`, or `reads`");
+  throw new CompileError(
+    "A key's scope is `graph` with either `role` and perhaps `relations`, or `reads` and `writes`",
+  );
 }

@@ -26,6 +26,8 @@ export interface Compiled<Row> {
   shape(columns: readonly string[]): Shape<Row>;
   /** Whether it sorts by what it does not show. Several of the server's rows may then stand behind one. */
   readonly hidesColumns: boolean;
+  /** Equal for two queries of one text only if they make the same rows of its answer. */
+  readonly form?: unknown;
 }
 
 export function compileQuery(query: Query<unknown> | Iql | string): Compiled<unknown> {
@@ -97,13 +99,19 @@ export function compileParts(parts: QueryParts): Compiled<unknown> {
     const body = [writeAtom(first, writer), ...writeBody([...tests, ...conditions], writer), ...limits];
     return `?(${columns.join(", ")}) <- ${body.join(", ")}`;
   };
-  const shape = rowShape(
-    selection ? Object.entries(selection).map(([field, { type }]) => [field, type]) : atom.schema.columns,
-  );
+  const fields: Parameters<typeof rowShape>[0] = selection
+    ? Object.entries(selection).map(([field, { type }]) => [field, type])
+    : atom.schema.columns;
+  const shape = rowShape(fields);
   const positions = Array.from({ length: shown }, (_, position) => layout.indexOf(position));
   const project = (row: Value[]): Value[] => positions.map((position) => row[position] ?? null);
   const decode = isInOrder ? shape.decode : (row: Value[]) => shape.decode(project(row));
-  return { write, shape: () => (hidesColumns ? { ...shape, project } : { ...shape, decode }), hidesColumns };
+  return {
+    write,
+    shape: () => (hidesColumns ? { ...shape, project } : { ...shape, decode }),
+    hidesColumns,
+    form: [fields, positions],
+  };
 }
 
 function variablesOf(conditions: readonly Condition[]): string[] {

@@ -15,6 +15,7 @@ export interface Frame {
 }
 
 export interface WelcomeFrame extends Frame {
+  expires_in_ms?: number;
   session_id: string;
   version: string;
   role: string;

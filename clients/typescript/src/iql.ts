@@ -81,7 +81,7 @@ export function writeRaw(source: string | Iql, writer: Writer): string {
 export function mayWrite(program: string): boolean {
   const code = program.replace(INERT, " ");
   if (/^\s*\.whatif\s/im.test(code)) return false;
-  if (/^\s*\.(?:rights|metrics|catalog|(?:user|apikey|source|kg|kg acl) list)\s*$/i.test(code)) return false;
+  if (/^\s*\.(?:rights|metrics|catalog|(?:user|apikey|source|issuer|kg|kg acl) list)\s*$/i.test(code)) return false;
   return /^\s*(?:[-+]|insert\s|\.(?!why|debug|status|subscribe|unsubscribe))|\*\//im.test(code);
 }
 

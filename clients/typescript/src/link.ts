@@ -3,7 +3,7 @@ import { AuthenticationError, ConnectionFailedError, ConnectionLostError, Protoc
 import type { Frame, WelcomeFrame } from "./frames.js";
 import { parseJson } from "./json.js";
 import type { Socket } from "./platform.js";
-import type { Settings } from "./settings.js";
+import { type Settings, timerMs } from "./settings.js";
 
 export type LinkEnd = ConnectionLostError | ProtocolError;
 
@@ -17,6 +17,10 @@ export interface LinkOwner {
 
 const CLOSE_HANDSHAKE_MS = 1000;
 const HARMLESS_NOTICES = ["replay_gap", "notifications_missed"];
+/** Refusals of a login that say nothing about its credential. */
+const NOT_NOW = ["overloaded", "rate_limited"];
+/** A token is renewed when a third of its time is left, or a minute. */
+const RENEWAL = { marginMs: 60_000, soonestMs: 100 };
 
 export class Link {
   /** Settles with the login. */
@@ -24,17 +28,19 @@ export class Link {
   private login: { resolve(): void; reject(error: Error): void; timer: ReturnType<typeof setTimeout> } | undefined;
   private over = false;
   private notice: Frame | undefined;
+  private expiresAt = Infinity;
+  private renewal: ReturnType<typeof setTimeout> | undefined;
 
   constructor(
     private readonly socket: Socket,
-    settings: Settings,
+    private readonly settings: Settings,
     private readonly owner: LinkOwner,
   ) {
     this.ready = new Promise((resolve, reject) => {
       const timer = setTimeout(() => this.drop("the login was not answered in time"), settings.connectTimeoutMs);
       this.login = { resolve, reject, timer };
     });
-    socket.onopen = () => socket.send(settings.login);
+    socket.onopen = () => this.logIn((error) => this.drop(`there is no token: ${String(error)}`));
     socket.onmessage = ({ data }) => this.read(data);
     socket.onerror = ({ message }) => this.drop(message || "the socket failed");
     socket.onclose = () => this.drop("the server closed the socket");
@@ -48,19 +54,50 @@ export class Link {
     this.end(new ConnectionLostError(this.notice?.message ?? why, this.notice?.code ?? code, false));
   }
 
+  private logIn(failed: (error: unknown) => void): void {
+    this.settings.login().then((frame) => this.over || this.send(frame), failed);
+  }
+
+  /** A renewal that fails is tried again while the old token lasts. */
+  private planRenewal(expiresInMs?: number): void {
+    if (expiresInMs !== undefined) this.expiresAt = Date.now() + expiresInMs;
+    if (this.over || this.expiresAt === Infinity) return;
+    const left = this.expiresAt - Date.now();
+    const wait = Math.max(left - Math.min(left / 3, RENEWAL.marginMs), RENEWAL.soonestMs);
+    this.renewal = setTimeout(() => this.logIn((error) => this.renewalFailed(String(error))), timerMs(wait, "A wait"));
+  }
+
+  private renewalFailed(why: string, code?: string): void {
+    // The token is for other rows than this socket reads, so it needs a socket of its own.
+    if (code === "access_denied") return this.drop(why, code);
+    this.settings.warn(`The token was not renewed: ${why}`);
+    this.planRenewal();
+  }
+
+  private refused(frame: Frame): void {
+    const error = loginError(frame);
+    if (this.login === undefined) this.renewalFailed(error.message, error.code);
+    else if (NOT_NOW.includes(error.code)) this.drop(error.message);
+    else this.end(error);
+  }
+
+  private accepted(welcome: WelcomeFrame): void {
+    this.planRenewal(welcome.expires_in_ms);
+    if (this.login === undefined) return;
+    clearTimeout(this.login.timer);
+    this.login.resolve();
+    this.login = undefined;
+    this.owner.opened(this, welcome);
+  }
+
   private read(data: unknown): void {
     if (this.over || typeof data !== "string") return;
     try {
       const frame = parseFrame(data);
       if (frame.type === "notice" && !HARMLESS_NOTICES.includes(frame.code ?? "")) this.notice = frame;
+      else if (frame.type === "auth_error") this.refused(frame);
+      else if (frame.type === "authenticated") this.accepted(frame as WelcomeFrame);
       else if (this.login === undefined) this.owner.received(frame);
-      else if (frame.type === "auth_error") this.end(loginError(frame));
-      else if (frame.type === "authenticated") {
-        clearTimeout(this.login.timer);
-        this.login.resolve();
-        this.login = undefined;
-        this.owner.opened(this, frame as WelcomeFrame);
-      }
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error;
       this.end(error);
@@ -70,6 +107,7 @@ export class Link {
   private end(cause: LinkEnd | AuthenticationError): void {
     if (this.over) return;
     this.over = true;
+    clearTimeout(this.renewal);
     this.socket.onopen = null;
     this.socket.close(1000);
     if (this.socket.terminate) setTimeout(() => this.socket.terminate?.(), CLOSE_HANDSHAKE_MS).unref();

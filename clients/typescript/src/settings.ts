@@ -20,6 +20,8 @@ export interface ConnectionEvent {
 export interface ConnectOptions {
   /** By default `ENTAIL_API_KEY`. */
   readonly apiKey?: string;
+  /** Gives a token of your identity provider. It is asked at each login, and again before a token expires. */
+  readonly token?: () => string | Promise<string>;
   readonly username?: string;
   readonly password?: string;
   /** The graph to log in on, which must exist; `default` unless given. A key for one graph needs it. */
@@ -53,12 +55,13 @@ export interface RequestOptions {
 export interface Settings {
   /** Shared by a client's sockets. The one that last answered is kept first. */
   readonly urls: string[];
-  readonly login: string;
   readonly timeoutMs: number;
   readonly connectTimeoutMs: number;
   readonly keepAliveMs: number;
   readonly backoff: Backoff;
   readonly queueWrites: boolean;
+  /** The frame that logs in. */
+  login(): Promise<string>;
   warn(warning: string): void;
   announce(event: ConnectionEvent): void;
 }
@@ -72,7 +75,7 @@ export function makeSettings(given: string | readonly string[] | undefined, opti
   const { tries = 10, firstMs = 1000, longestMs = 30_000 } = options.reconnect ?? {};
   return {
     urls: urls.map(socketUrl),
-    login: loginFrame(options),
+    login: loginSource(options),
     timeoutMs: timerMs(options.timeoutMs ?? 30_000, "timeoutMs"),
     connectTimeoutMs: timerMs(options.connectTimeoutMs ?? 10_000, "connectTimeoutMs"),
     keepAliveMs: timerMs(options.keepAliveMs ?? 20_000, "keepAliveMs"),
@@ -124,6 +127,17 @@ function socketUrl(text: string): string {
   return url.href;
 }
 
+function loginSource(options: ConnectOptions): () => Promise<string> {
+  const { token, apiKey, username, password } = options;
+  if (token === undefined) {
+    const frame = loginFrame(options);
+    return () => Promise.resolve(frame);
+  }
+  if (typeof token !== "function") throw new CompileError("token must be a function that gives a token");
+  if ((apiKey ?? username ?? password) !== undefined) throw new CompileError("Give token with no other credential");
+  return async () => JSON.stringify({ type: "authenticate", token: await token() });
+}
+
 function loginFrame({ apiKey, username, password }: ConnectOptions): string {
   if (username !== undefined || password !== undefined) {
     if (username === undefined || password === undefined || apiKey !== undefined) {
@@ -132,6 +146,6 @@ function loginFrame({ apiKey, username, password }: ConnectOptions): string {
     return JSON.stringify({ type: "login", username, password });
   }
   const key = apiKey ?? environment("ENTAIL_API_KEY");
-  if (key === undefined) throw new CompileError("Give apiKey, or username and password, or set ENTAIL_API_KEY");
+  if (key === undefined) throw new CompileError("Give apiKey, token, or username and password, or set ENTAIL_API_KEY");
   return JSON.stringify({ type: "authenticate", api_key: key });
 }

@@ -65,7 +65,7 @@ const DESTRUCTIVE_COMMANDS = [
   /^\.(kg|rel|relation|user|index|idx|source) drop /i,
   /^\.rel(ation)? alter \S+ drop /i,
   /^\.rule (drop|remove|clear) /i,
-  /^\.(clear|apikey (revoke|expire)|kg acl revoke|ontology remove) /i,
+  /^\.(clear|apikey (revoke|expire)|issuer drop|kg acl revoke|ontology remove) /i,
   // The rows whose time has passed go at once, and with the wrong column that is all of them.
   /^\.expire \S+ (?!off$)/i,
 ];

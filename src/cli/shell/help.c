@@ -77,6 +77,7 @@ const HelpLine HELP_LINES[] = {
     {"access", ".apikey list", "list the keys"},
     {"access", ".apikey create|expire <label> <ttl>", "make one, or set its end"},
     {"access", ".apikey revoke <label>", "end one now"},
+    {"access", ".issuer list|create|drop", "whose signed tokens log in"},
     {"access", ".kg acl list <graph>", "list the grants"},
     {"access", ".kg acl grant <graph> <user> <role>", "give one"},
     {"access", ".kg acl revoke <graph> <user>", "take one back"},

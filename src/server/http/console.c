@@ -40,18 +40,6 @@ static const char *content_type(const char *name) {
     return "application/octet-stream";
 }
 
-/* Whether a header's list has this item. Any weight but 0 counts. */
-static bool lists(const Exchange *exchange, const char *header, const char *wanted) {
-    Bytes rest = http_header(&exchange->request->head, header), item, name, weight;
-    while (http_next_item(&rest, ',', &item)) {
-        if (!http_next_item(&item, ';', &name) || !http_equals_ignoring_case(name, wanted)) continue;
-        if (!http_next_item(&item, ';', &weight)) return true;
-        for (size_t i = 0; i < weight.length; i++)
-            if (weight.data[i] >= '1' && weight.data[i] <= '9') return true;
-    }
-    return false;
-}
-
 /* The browser asks each time whether its copy still holds, so an upgrade never mixes two versions. */
 static void send_file(Exchange *exchange, const char *name, Bytes body, const char *policy) {
     char tag[24];
@@ -62,7 +50,7 @@ static void send_file(Exchange *exchange, const char *name, Bytes body, const ch
         "ETag: %s\r\nVary: Accept-Encoding\r\nX-Content-Type-Options: nosniff\r\n"
         "Referrer-Policy: no-referrer\r\nContent-Security-Policy: %s\r\n",
         content_type(name), body.length, tag, policy);
-    bool cached = lists(exchange, "If-None-Match", tag);
+    bool cached = exchange_lists(exchange, "If-None-Match", tag);
     exchange_send(exchange, cached ? 304 : 200, cached ? bytes_of("") : body);
     stream_finish(exchange->request->stream);
 }
@@ -79,7 +67,7 @@ static bool find_built_in(const char *name, const char *suffix, Bytes *out) {
 
 static bool serve_built_in(Exchange *exchange, const char *name) {
     Bytes body = bytes_of(ABSENT_PAGE);
-    if (lists(exchange, "Accept-Encoding", "gzip") && find_built_in(name, ".gz", &body))
+    if (exchange_lists(exchange, "Accept-Encoding", "gzip") && find_built_in(name, ".gz", &body))
         buffer_text(&exchange->headers, "Content-Encoding: gzip\r\n");
     else if (!find_built_in(name, "", &body) && strcmp(name, "index.html") != 0)
         return false;
@@ -119,7 +107,7 @@ bool console_serve(Exchange *exchange) {
     char name[FILE_NAME_BYTES];
     if (!config->gui_enabled || !name_of_path(exchange->request->head.path, name)) return false;
     const char *directory = config->gui_static_dir;
-    bool wants_page = lists(exchange, "Accept", "text/html");
+    bool wants_page = exchange_lists(exchange, "Accept", "text/html");
     if (directory != NULL && directory[0] != '\0')
         return serve_from_directory(exchange, directory, name) ||
                (wants_page && serve_from_directory(exchange, directory, "index.html"));

@@ -3,7 +3,7 @@
  * Threads     The loop's thread. */
 #pragma once
 
-#include "server/http/routes.h"
+#include "server/http/exchange.h"
 
 /* Answers a GET or a HEAD for a path that is no route, or returns false if it has no such file. */
 bool console_serve(Exchange *exchange);

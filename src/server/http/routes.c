@@ -4,79 +4,18 @@
 #include <sys/statvfs.h>
 
 #include "access/login.h"
+#include "base/scan.h"
 #include "server/http/console.h"
 #include "server/replica/replica.h"
 
 enum { STALLED_LOG_US = 1000000, FULL_DISK_BYTES = 1 << 20 };
-
-static const char JSON[] = "application/json";
-
-bool origin_is_allowed(const Config *config, Bytes origin) {
-    for (size_t i = 0; i < config->cors_origins.count; i++)
-        if (http_equals_ignoring_case(origin, config->cors_origins.items[i])) return true;
-    return config->cors_origins.count == 0 && config->cors_allow_all;
-}
-
-static bool has_method(const Exchange *exchange, const char *method) {
-    return exchange->request->result == HEAD_WHOLE && strcmp(exchange->request->head.method, method) == 0;
-}
-
-void exchange_send(Exchange *exchange, int status, Bytes body) {
-    Buffer out = buffer_make(&exchange->server->memory);
-    buffer_printf(&out, "HTTP/1.1 %d %s\r\nX-API-Version: v" ENTAIL_VERSION "\r\n%.*s\r\n", status,
-                  http_status_text(status), BYTES_ARG(buffer_bytes(&exchange->headers)));
-    if (!has_method(exchange, "HEAD")) buffer_append(&out, body.data, body.length);
-    if (out.failed || exchange->headers.failed)
-        stream_fail(exchange->request->stream, "out of memory");
-    else
-        stream_send(exchange->request->stream, buffer_bytes(&out));
-    buffer_free(&out);
-    exchange->server->metrics.http_responses[status]++;
-}
-
-static void respond(Exchange *exchange, int status, const char *content_type, Bytes body) {
-    if (content_type != NULL) buffer_printf(&exchange->headers, "Content-Type: %s\r\n", content_type);
-    buffer_printf(&exchange->headers,
-                  "Content-Length: %zu\r\nConnection: close\r\nCache-Control: "
-                  "no-store\r\nX-Content-Type-Options: nosniff\r\n",
-                  body.length);
-    exchange_send(exchange, status, body);
-    stream_finish(exchange->request->stream);
-}
-
-/* Frees the body. */
-static void respond_with(Exchange *exchange, int status, const char *content_type, Buffer *body) {
-    exchange->headers.failed |= body->failed;
-    respond(exchange, status, content_type, buffer_bytes(body));
-    buffer_free(body);
-}
-
-static const char *error_code(int status) {
-    switch (status) {
-    case 401: return "UNAUTHORIZED";
-    case 403: return "FORBIDDEN";
-    case 404: return "NOT_FOUND";
-    case 429: return "TOO_MANY_REQUESTS";
-    case 503: return "SERVICE_UNAVAILABLE";
-    default: return status < 500 ? "BAD_REQUEST" : "INTERNAL_ERROR";
-    }
-}
-
-void exchange_refuse(Exchange *exchange, int status, const char *message) {
-    Buffer body = buffer_make(&exchange->server->memory);
-    buffer_printf(&body, "{\"success\":false,\"error\":{\"code\":\"%s\"", error_code(status));
-    encode_text(&body, "message", message);
-    buffer_text(&body, "}}");
-    if (status == 429 || status == 503) buffer_text(&exchange->headers, "Retry-After: 1\r\n");
-    respond_with(exchange, status, JSON, &body);
-}
 
 static void respond_with_data(Exchange *exchange, void (*write)(Server *server, Buffer *out)) {
     Buffer body = buffer_make(&exchange->server->memory);
     buffer_text(&body, "{\"success\":true,\"data\":");
     write(exchange->server, &body);
     buffer_byte(&body, '}');
-    respond_with(exchange, 200, JSON, &body);
+    exchange_respond_with(exchange, 200, JSON_TYPE, &body);
 }
 
 /* Small commits still fit in the space that the log has taken ahead, so no write need have failed yet. */
@@ -106,7 +45,7 @@ static void serve_health(Exchange *exchange) {
     encode_text(&body, "version", ENTAIL_VERSION);
     encode_number(&body, "uptime_secs", server_uptime_secs(exchange->server));
     buffer_text(&body, "}}");
-    respond_with(exchange, reason == NULL ? 200 : 503, JSON, &body);
+    exchange_respond_with(exchange, reason == NULL ? 200 : 503, JSON_TYPE, &body);
 }
 
 static void serve_metrics(Exchange *exchange) { respond_with_data(exchange, metrics_write_json); }
@@ -114,18 +53,18 @@ static void serve_replication(Exchange *exchange) { respond_with_data(exchange, 
 
 static void serve_live(Exchange *exchange) {
     const Cluster *cluster = exchange->server->cluster;
-    respond(exchange, cluster != NULL && cluster_is_stuck(cluster) ? 503 : 200, NULL, bytes_of(""));
+    exchange_respond(exchange, cluster != NULL && cluster_is_stuck(cluster) ? 503 : 200, NULL, bytes_of(""));
 }
 
 static void serve_ready(Exchange *exchange) {
     bool ready = exchange->server->stopping_since_us == 0 && server_may_serve(exchange->server);
-    respond(exchange, ready ? 200 : 503, NULL, bytes_of(""));
+    exchange_respond(exchange, ready ? 200 : 503, NULL, bytes_of(""));
 }
 
 static void serve_prometheus(Exchange *exchange) {
     Buffer body = buffer_make(&exchange->server->memory);
     metrics_write_prometheus(exchange->server, &body);
-    respond_with(exchange, 200, "text/plain; version=0.0.4; charset=utf-8", &body);
+    exchange_respond_with(exchange, 200, "text/plain; version=0.0.4; charset=utf-8", &body);
 }
 
 /* The build turns each of these files of docs/ into a list of its bytes. */
@@ -133,21 +72,21 @@ static void serve_asyncapi(Exchange *exchange) {
     static const unsigned char text[] = {
 #include "asyncapi.yaml.inc"
     };
-    respond(exchange, 200, "text/yaml; charset=utf-8", (Bytes){(const char *)text, sizeof text});
+    exchange_respond(exchange, 200, "text/yaml; charset=utf-8", (Bytes){(const char *)text, sizeof text});
 }
 
 static void serve_openapi(Exchange *exchange) {
     static const unsigned char text[] = {
 #include "openapi.yaml.inc"
     };
-    respond(exchange, 200, "text/yaml; charset=utf-8", (Bytes){(const char *)text, sizeof text});
+    exchange_respond(exchange, 200, "text/yaml; charset=utf-8", (Bytes){(const char *)text, sizeof text});
 }
 
 static void serve_manual(Exchange *exchange) {
     static const unsigned char text[] = {
 #include "protocol.html.inc"
     };
-    respond(exchange, 200, "text/html; charset=utf-8", (Bytes){(const char *)text, sizeof text});
+    exchange_respond(exchange, 200, "text/html; charset=utf-8", (Bytes){(const char *)text, sizeof text});
 }
 
 typedef enum { NEEDS_NOTHING, NEEDS_KEY, NEEDS_METRICS } Need;
@@ -171,14 +110,6 @@ static const Route routes[] = {
     {"/replication/status", NEEDS_KEY, serve_replication},
 };
 
-/* Its data is NULL if the request has none. */
-static Bytes bearer_key(const HttpHead *head) {
-    Bytes rest = http_header(head, "Authorization"), scheme, key;
-    bool is_given = http_next_item(&rest, ' ', &scheme) && http_equals_ignoring_case(scheme, "Bearer") &&
-                    http_next_item(&rest, '\n', &key);
-    return is_given ? key : (Bytes){0};
-}
-
 /* If not, it has answered. */
 static bool is_authorized(Exchange *exchange, Need need, Bytes key) {
     if (need == NEEDS_NOTHING) return true;
@@ -187,18 +118,15 @@ static bool is_authorized(Exchange *exchange, Need need, Bytes key) {
                          .message = "Send an API key as 'Authorization: Bearer <key>'"};
     if (key.data != NULL) login = login_with_key(server->access, key);
     if (login.outcome != LOGIN_OK) {
-        server->metrics.rejections[REJECTION_HTTP_UNAUTHORIZED]++;
-        buffer_text(&exchange->headers, "WWW-Authenticate: Bearer\r\n");
-        exchange_refuse(exchange, 401, login.message);
+        exchange_reject(exchange, REJECTION_HTTP_UNAUTHORIZED, 401, login.message);
         return false;
     }
     bool enough = need == NEEDS_KEY ? !credential_is_restricted(login.credential)
                                     : credential_may_read_metrics(login.credential);
     credential_release(login.credential);
     if (enough) return true;
-    server->metrics.rejections[REJECTION_HTTP_FORBIDDEN]++;
-    exchange_refuse(
-        exchange, 403,
+    exchange_reject(
+        exchange, REJECTION_HTTP_FORBIDDEN, 403,
         need == NEEDS_KEY
             ? "Permission denied: this key may only query and subscribe"
             : "Permission denied: this route needs a key for metrics, or an admin's key that has no scope");
@@ -260,66 +188,68 @@ static void hold(HttpServer *http, Exchange *exchange, const Route *route, Bytes
         exchange_refuse(exchange, 503, "The server cannot take this request now");
         return;
     }
-    *held = (HeldRequest){.http = http,
-                          .route = route,
-                          .request = {request->stream, HEAD_WHOLE, {.method = request->head.method}},
-                          .headers = exchange->headers,
-                          .key = copy,
-                          .wait.done = held_caught_up,
-                          .waited.run = answer_held};
+    *held = (HeldRequest){
+        .http = http,
+        .route = route,
+        .request = {.stream = request->stream, .result = HEAD_WHOLE, .head.method = request->head.method},
+        .headers = exchange->headers,
+        .key = copy,
+        .wait.done = held_caught_up,
+        .waited.run = answer_held};
     exchange->headers = buffer_make(&server->memory);
     http->held++;
     stream_set_owner(request->stream, &handler, held);
     cluster_catch_up(server->cluster, &held->wait);
 }
 
-/* The parser lets no line break into a header's value, so one may be repeated in the response. */
-static void allow_origin(Exchange *exchange) {
-    const Config *config = exchange->server->config;
-    const HttpHead *head = &exchange->request->head;
-    Bytes origin = http_header(head, "Origin"), asked = http_header(head, "Access-Control-Request-Headers");
-    if (origin.data == NULL || !origin_is_allowed(config, origin)) return;
-    if (config->cors_origins.count == 0) origin = bytes_of("*");
-    buffer_printf(&exchange->headers, "Access-Control-Allow-Origin: %.*s\r\nVary: Origin\r\n",
-                  BYTES_ARG(origin));
-    if (!has_method(exchange, "OPTIONS")) return;
-    if (asked.length == 0) asked = bytes_of("*");
-    buffer_printf(&exchange->headers,
-                  "Access-Control-Allow-Methods: *\r\nAccess-Control-Allow-Headers: %.*s\r\n",
-                  BYTES_ARG(asked));
-}
-
 static bool carries_secrets(const Route *route) {
     return route->need != NEEDS_NOTHING || route->serve == upgrade_serve;
 }
 
-static void route(HttpServer *http, Exchange *exchange, const struct sockaddr_storage *peer) {
-    Bytes path = exchange->request->head.path;
-    if (path.length > 4 && memcmp(path.data, "/v1/", 4) == 0) path = (Bytes){path.data + 3, path.length - 3};
+/* If so, it has answered. */
+static bool is_exposed(const HttpServer *http, Exchange *exchange) {
+    const HttpRequest *request = exchange->request;
+    if (http->server->config->allow_plaintext ||
+        !addresses_are_exposed(&http->server->addresses, &request->peer, &request->head,
+                               http->listener.tls != NULL))
+        return false;
+    exchange_reject(exchange, REJECTION_HTTP_FORBIDDEN, 403,
+                    "This request crossed the internet unencrypted, as its keys and data would. Use TLS: set "
+                    "http.tls.cert_file and http.tls.key_file, or list a proxy that has it in "
+                    "http.trusted_proxies. Or accept the risk with http.allow_plaintext = true");
+    return true;
+}
+
+static const char GRAPHS[] = "/graphs/";
+
+static Bytes unversioned(Bytes path) {
+    if (path.length > strlen("/v1/") && bytes_start_with(path, "/v1/")) take_bytes(&path, strlen("/v1"));
+    return path;
+}
+
+static void route(HttpServer *http, Exchange *exchange) {
+    Bytes path = unversioned(exchange->request->head.path);
+    if (exchange->speaks_frames) {
+        take_bytes(&path, strlen(GRAPHS));
+        if (!is_exposed(http, exchange)) graphs_serve(http, exchange, path);
+        return;
+    }
     size_t found = 0;
     while (found < COUNT_OF(routes) && !bytes_equal(path, bytes_of(routes[found].path))) found++;
-    allow_origin(exchange);
-    Bytes key = bearer_key(&exchange->request->head);
-    bool gets = has_method(exchange, "GET") || has_method(exchange, "HEAD");
+    Bytes key = exchange_bearer(exchange);
+    bool gets = exchange_has_method(exchange, "GET") || exchange_has_method(exchange, "HEAD");
     if (found == COUNT_OF(routes)) {
         if (gets && console_serve(exchange)) return;
-        exchange_refuse(exchange, 404,
-                        "No such route; /api/openapi.yaml lists them, and clients connect to /ws");
+        exchange_refuse(exchange, 404, "No such route; /api/openapi.yaml lists them");
     } else if (!gets) {
         buffer_text(&exchange->headers, "Allow: GET, HEAD, OPTIONS\r\n");
-        if (has_method(exchange, "OPTIONS"))
-            respond(exchange, 200, NULL, bytes_of(""));
+        if (exchange_has_method(exchange, "OPTIONS"))
+            exchange_respond(exchange, 200, NULL, bytes_of(""));
         else
-            exchange_refuse(exchange, 405, "This route takes only GET; data goes over /ws");
-    } else if (carries_secrets(&routes[found]) && !http->server->config->allow_plaintext &&
-               addresses_are_exposed(&http->server->addresses, peer, &exchange->request->head,
-                                     http->listener.tls != NULL)) {
-        http->server->metrics.rejections[REJECTION_HTTP_FORBIDDEN]++;
-        exchange_refuse(
-            exchange, 403,
-            "This request crossed the internet unencrypted, as its keys and data would. Use TLS: set "
-            "http.tls.cert_file and http.tls.key_file, or list a proxy that has it in "
-            "http.trusted_proxies. Or accept the risk with http.allow_plaintext = true");
+            exchange_refuse(exchange, 405,
+                            "This route takes only GET; programs go to /v1/graphs/{graph}/execute");
+    } else if (carries_secrets(&routes[found]) && is_exposed(http, exchange)) {
+        return;
     } else if (routes[found].need == NEEDS_METRICS && key.data != NULL && http->server->cluster != NULL) {
         hold(http, exchange, &routes[found], key);
     } else if (is_authorized(exchange, routes[found].need, key)) {
@@ -327,32 +257,41 @@ static void route(HttpServer *http, Exchange *exchange, const struct sockaddr_st
     }
 }
 
+/* The console's own files may lie under /graphs/ too, so only a path that ends in a verb is a graph's. */
+static bool is_of_graph(Bytes path) {
+    return bytes_start_with(unversioned(path), GRAPHS) &&
+           (bytes_start_with(path, "/v1/") || bytes_end_with(path, "/execute") ||
+            bytes_end_with(path, "/read") || bytes_end_with(path, "/watch"));
+}
+
 static void admit(HttpServer *http, Exchange *exchange) {
     Server *server = exchange->server;
     const HttpRequest *request = exchange->request;
-    struct sockaddr_storage peer;
+    if (request->result == HEAD_WHOLE) {
+        exchange->speaks_frames = is_of_graph(request->head.path);
+        exchange_allow_origin(exchange);
+    }
     if (request->result == HEAD_TOO_LARGE) {
         exchange_refuse(exchange, 431, "A request has at most 100 headers and 32 KiB before its body");
     } else if (request->result != HEAD_WHOLE) {
         exchange_refuse(exchange, 400, "The request is not valid HTTP");
-    } else if (exceeds(http->listener.reading + http->held + 1, server->config->max_connections)) {
-        server->metrics.rejections[REJECTION_HTTP_CONNECTION_LIMIT]++;
-        exchange_refuse(exchange, 503, "Too many connections: http.rate_limit.max_connections is reached");
-    } else if (!stream_peer(request->stream, &peer) ||
-               (exchange->address = addresses_count_request(&server->addresses, &peer, &request->head)) ==
-                   NULL) {
+    } else if (exceeds(http->listener.sockets.reading + http->held + 1, server->config->max_connections)) {
+        exchange_reject(exchange, REJECTION_HTTP_CONNECTION_LIMIT, 503,
+                        "Too many connections: http.rate_limit.max_connections is reached");
+    } else if (request->peer.ss_family == AF_UNSPEC ||
+               (exchange->address =
+                    addresses_count_request(&server->addresses, &request->peer, &request->head)) == NULL) {
         exchange_refuse(exchange, 503, "The server cannot take this connection now");
     } else if (exceeds(exchange->address->requests, server->config->per_ip_max_rps)) {
-        server->metrics.rejections[REJECTION_HTTP_RATE_LIMIT]++;
-        exchange_refuse(exchange, 429,
+        exchange_reject(exchange, REJECTION_HTTP_RATE_LIMIT, 429,
                         "Too many requests from this address: http.rate_limit.per_ip_max_rps is reached");
     } else {
-        route(http, exchange, &peer);
+        route(http, exchange);
     }
 }
 
-void routes_serve(Listener *listener, const HttpRequest *request) {
-    HttpServer *http = CONTAINER_OF(listener, HttpServer, listener);
+void routes_serve(HttpSockets *sockets, const HttpRequest *request) {
+    HttpServer *http = CONTAINER_OF(sockets, HttpServer, listener.sockets);
     Server *server = http->server;
     Exchange exchange = {.server = server, .request = request, .headers = buffer_make(&server->memory)};
     admit(http, &exchange);

@@ -1,35 +1,15 @@
-/* The HTTP routes. Each connection carries one request.
+/* The HTTP routes. Only those of a graph keep their connection alive.
  *
  * Threads     The loop's thread. */
 #pragma once
 
-#include "net/listener.h"
-#include "server/server.h"
+#include "server/http/exchange.h"
 
-/* The server's port. */
-typedef struct {
-    Listener listener;
-    Server *server;
-    size_t held; /* Requests that wait for the cluster. The loop must run until there are none. */
-} HttpServer;
+/* The `serve` callback of an HttpServer's sockets. */
+void routes_serve(HttpSockets *sockets, const HttpRequest *request);
 
-/* One request, while it is being answered. */
-typedef struct {
-    Server *server;
-    const HttpRequest *request;
-    Address *address;
-    Buffer headers; /* Lines to add to the response. */
-} Exchange;
-
-/* The `serve` callback of an HttpServer's listener. */
-void routes_serve(Listener *listener, const HttpRequest *request);
-
-/* Answers with a JSON error, and closes. */
-void exchange_refuse(Exchange *exchange, int status, const char *message);
-/* Sends the head of a response, with `headers`, and then the body. */
-void exchange_send(Exchange *exchange, int status, Bytes body);
-/* Whether the configuration allows pages of this origin. */
-bool origin_is_allowed(const Config *config, Bytes origin);
-
-/* The route /ws. */
+/* upgrade.c: the route /ws. */
 void upgrade_serve(Exchange *exchange);
+
+/* graphs.c: the routes under /graphs/. `path` is what follows that. */
+void graphs_serve(HttpServer *http, Exchange *exchange, Bytes path);

@@ -46,6 +46,7 @@ static void credentials_ended(void *server) {
 static void tick(uv_timer_t *timer) {
     Instance *instance = CONTAINER_OF(timer, Instance, tick);
     access_tick(instance->server.access);
+    connections_tick(&instance->server);
     replica_tick(&instance->replica);
     subscriptions_tick(&instance->server);
 }

@@ -37,7 +37,7 @@ static Status accept_pair(Server *server, int descriptor, const char *graph) {
     }
     (void)snprintf(connection->graph, sizeof connection->graph, "%s", graph);
     connection->recipient.muted = true;
-    connection_start(connection, stream, address, bytes_of(""));
+    connection_start_socket(connection, stream, address, bytes_of(""));
     return ENTAIL_OK;
 }
 

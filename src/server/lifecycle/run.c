@@ -45,7 +45,9 @@ static Status start_listening(Instance *instance, uint16_t *port, Error *err) {
     Listener *listener = &instance->http.listener;
     raise_file_limit(server->config);
     listener->reactor = server->reactor;
-    listener->serve = routes_serve;
+    listener->sockets = (HttpSockets){.serve = routes_serve,
+                                      .idle_ms = server->config->keep_alive_timeout_ms,
+                                      .idle_max = server->config->max_connections};
     TRY(listener_open(listener, server->config->host, *port, err));
     *port = listener->port;
     if (server->cluster != NULL) TRY(cluster_start(server->cluster, err));

@@ -18,6 +18,9 @@ typedef struct {
     bool wants_session;   /* It may change the session, which then comes back. */
     Bytes message;        /* The client's frame. If empty, the leader only makes sure that `graph` exists. */
     Bytes graph, session, load;
+    Bytes claims; /* If its credential is a token. */
+    bool is_http, in_one_frame;
+    Bytes idempotency_key;
 } Envelope;
 
 void envelope_encode(Buffer *out, const Envelope *envelope);
@@ -27,6 +30,7 @@ typedef struct {
     ErrorCode error;
     Bytes frames;  /* For the client. */
     Bytes session; /* Empty if it is as it was. */
+    ErrorCode fault;
 } Outcome;
 
 void outcome_encode(Buffer *out, const Outcome *outcome);

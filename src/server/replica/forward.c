@@ -72,7 +72,11 @@ static void encode_request(Job *job, Buffer *out) {
                          .origin = connection->number,
                          .wants_session = uses_session(job),
                          .message = job->message,
-                         .graph = bytes_of(connection->graph)};
+                         .graph = bytes_of(connection->graph),
+                         .claims = bytes_of(credential_claims(credential)),
+                         .is_http = connection->http.given,
+                         .in_one_frame = connection->http.in_one_frame,
+                         .idempotency_key = bytes_of(connection->http.idempotency_key)};
     if (job->times.deadline_us != 0) envelope.timeout_us = left_us > 0 ? (uint64_t)left_us : 1;
     if (connection->session != NULL) session_export(connection->session, envelope.wants_session, &session);
     if (job->load.committing != NULL) load_export(job->load.committing, &load);
@@ -150,6 +154,7 @@ static void take_outcome(Job *job) {
         job_fail(job, code_of_status(call->status), message_of(call->status));
     } else {
         job->error = outcome.error;
+        job->fault = outcome.fault;
         buffer_append(&job->reply, outcome.frames.data, outcome.frames.length);
         close_if_behind(job);
         if (forward_of(job)->is_current && outcome.session.length > 0) take_session(job, outcome.session);

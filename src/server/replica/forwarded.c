@@ -27,7 +27,8 @@ static void finish(Forwarded *forwarded) {
     Job *job = forwarded->job;
     Buffer reply = buffer_make(memory), session = buffer_make(memory);
     if (forwarded->wants_session) session_export(connection->session, true, &session);
-    outcome_encode(&reply, &(Outcome){job->error, buffer_bytes(&job->reply), buffer_bytes(&session)});
+    outcome_encode(&reply,
+                   &(Outcome){job->error, buffer_bytes(&job->reply), buffer_bytes(&session), job->fault});
     reply.failed |= session.failed || job->reply.failed;
     buffer_free(&session);
     job_free(job);
@@ -76,8 +77,8 @@ static Status admit(Forwarded *forwarded, const Envelope *envelope, Error *err) 
     Server *server = connection->server;
     connection->number = envelope->origin;
     (void)snprintf(connection->graph, sizeof connection->graph, "%.*s", BYTES_ARG(envelope->graph));
-    connection->principal =
-        principal_make(access_find_credential(server->access, envelope->user, envelope->identity));
+    connection->principal = principal_make(
+        access_find_credential(server->access, envelope->user, envelope->identity, envelope->claims));
     if (connection->principal.credential == NULL)
         return error_set(err, ENTAIL_ACCESS_DENIED, "Access denied: the credential is no longer valid.");
     if (envelope->message.length == 0) return ENTAIL_OK;
@@ -109,6 +110,10 @@ void forwarded_receive(void *context, IncomingCall *incoming, Bytes body) {
     forwarded->incoming = incoming;
     forwarded->job = job;
     job->is_forwarded = true;
+    HttpTerms *http = &forwarded->connection.http;
+    *http = (HttpTerms){envelope.is_http, FRAME_EXECUTE, .in_one_frame = envelope.in_one_frame};
+    if (envelope.idempotency_key.length == DIGEST_TEXT_BYTES - 1)
+        memcpy(http->idempotency_key, envelope.idempotency_key.data, envelope.idempotency_key.length);
     if (envelope.message.length > 0) job_prepare(job, envelope.message);
     Error err = {0};
     Status status = job_has_reply(job) ? ENTAIL_OK : admit(forwarded, &envelope, &err);

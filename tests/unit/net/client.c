@@ -52,9 +52,9 @@ static bool echo_fill(WebSocket *socket, Buffer *out) {
 
 static void echo_ended(WebSocket *socket, const char *reason) { (void)socket, (void)reason; }
 
-static void serve(Listener *listener, const HttpRequest *request) {
+static void serve(HttpSockets *sockets, const HttpRequest *request) {
     static const WebSocketHandler handler = {.message = echo_message, .fill = echo_fill, .ended = echo_ended};
-    Scene *scene = CONTAINER_OF(listener, Scene, listener);
+    Scene *scene = CONTAINER_OF(sockets, Scene, listener.sockets);
     if (!bytes_equal(request->head.path, bytes_of("/ws"))) {
         stream_send(request->stream, bytes_of("HTTP/1.1 404 Not Found\r\n\r\nno such path"));
         stream_finish(request->stream);
@@ -98,7 +98,7 @@ static void play(Case given) {
     scene.echoes = scene.text = buffer_make(&scene.memory);
     assert_int_equal(uv_loop_init(&scene.loop), 0);
     assert_int_equal(reactor_open(&scene.loop, &scene.memory, &scene.reactor), ENTAIL_OK);
-    scene.listener = (Listener){.reactor = scene.reactor, .tls = given.server_tls, .serve = serve};
+    scene.listener = (Listener){.reactor = scene.reactor, .tls = given.server_tls, .sockets.serve = serve};
     assert_int_equal(listener_open(&scene.listener, "127.0.0.1", 0, &err), ENTAIL_OK);
     if (given.nobody_listens) listener_close(&scene.listener);
 

@@ -13,7 +13,7 @@ from entaildb._connection import Connection
 from entaildb._graph import Graph, relations_clause
 from entaildb._relation import Iql, Pattern, Relation
 from entaildb._results import Result, Row
-from entaildb._settings import RECONNECT, Backoff, Event, Settings, login_frame, socket_urls
+from entaildb._settings import RECONNECT, Backoff, Event, Settings, TokenSource, login_source, socket_urls
 from entaildb._text import Writer
 from entaildb._values import Duration, graph_name, identifier, milliseconds, seconds, word
 from entaildb.errors import CompileError, ConnectionFailedError
@@ -23,7 +23,8 @@ class Client:
     """It opens a socket for each graph when that is first used. Use it on one event loop.
 
     `url` may be several, of which the next is tried when one fails. `home` is the graph from which the server
-    is administered, so the credential must be allowed on it for the methods of this class.
+    is administered, so the credential must be allowed on it for the methods of this class. `token` gives a
+    token of your identity provider. It is called at each login, and again before a token expires.
     """
 
     def __init__(
@@ -33,6 +34,7 @@ class Client:
         api_key: str | None = None,
         username: str | None = None,
         password: str | None = None,
+        token: TokenSource | None = None,
         home: str = "default",
         timeout: Duration = 30.0,
         reconnect: Backoff = RECONNECT,
@@ -42,7 +44,7 @@ class Client:
     ) -> None:
         self._settings = Settings(
             urls=socket_urls(url, secure=tls is not None),
-            login=login_frame(api_key, username, password),
+            login=login_source(api_key, username, password, token),
             timeout=seconds(timeout),
             reconnect=reconnect,
             tls=tls,
@@ -132,21 +134,28 @@ class Client:
         role: str | None = None,
         relations: Iterable[type[Relation] | str] | None = None,
         reads: Iterable[Pattern[Any] | Iql[Any]] | None = None,
+        writes: Iterable[Pattern[Any] | Iql[Any]] | None = None,
     ) -> str:
         """Gives the secret, which is shown this once.
 
-        A key for one `graph` has a `role`, which `relations` may narrow, or else patterns that it `reads`.
+        A key for one `graph` has a `role`, which `relations` may narrow, or else patterns of the rows that it
+        `reads` and `writes`.
         """
         writer = Writer()
         command = f".apikey create {_label(label)}{'' if ttl is None else f' {milliseconds(ttl)}ms'}"
-        if graph is not None and role is not None and reads is None:
+        patterns = {verb: each for verb, each in (("reads", reads), ("writes", writes)) if each is not None}
+        if graph is not None and role is not None and not patterns:
             command += (
                 f" role {identifier(role, 'a role')} on {graph_name(graph)}{relations_clause(relations)}"
             )
-        elif graph is not None and reads is not None and role is None and relations is None:
-            command += f" on {graph_name(graph)} reads {', '.join(each._write(writer) for each in reads)}"
-        elif (graph, role, relations, reads) != (None, None, None, None):
-            raise CompileError("A key's scope is a graph with either a role, and perhaps relations, or reads")
+        elif graph is not None and patterns and role is None and relations is None:
+            command += f" on {graph_name(graph)}"
+            for verb, listed in patterns.items():
+                command += f" {verb} {', '.join(each._write(writer) for each in listed)}"
+        elif patterns or (graph, role, relations) != (None, None, None):
+            raise CompileError(
+                "A key's scope is a graph with either a role, and perhaps relations, or reads and writes"
+            )
         if graph is not None and writer.uses.classes:
             handle = self.graph(graph, create=False)
             handle._fit.forget()

@@ -154,6 +154,11 @@ class Connection:
                 faults.append(f"{url}: {str(error) or 'no answer'}")
                 if isinstance(error, InvalidStatus) and error.response.status_code in _NOT_NOW:
                     code = "unavailable"
+            except errors.AuthenticationError as refusal:
+                if refusal.code not in ("overloaded", "rate_limited"):
+                    raise
+                faults.append(f"{url}: {refusal}")
+                code = "unavailable"
             else:
                 self._url_index, self._has_connected = index, True
                 return socket
@@ -202,7 +207,7 @@ class Connection:
         except errors.EntailError as error:
             program = frame.get("program")
             error.program = (
-                None if str(program).lstrip().lower().startswith((".user", ".source")) else program
+                None if str(program).lstrip().lower().startswith((".user", ".source", ".issuer")) else program
             )
             raise
         return reply

@@ -1,10 +1,12 @@
 """How a client reaches its servers."""
 
+import asyncio
+import inspect
 import os
 import random
 import re
 import ssl
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import urlencode, urlsplit
@@ -14,6 +16,9 @@ from entaildb.errors import CompileError
 
 DEFAULT_ADDRESS = "127.0.0.1:8080"
 _SCHEMES = {"ws": "ws", "http": "ws", "wss": "wss", "https": "wss"}
+
+TokenSource = Callable[[], str | Awaitable[str]]
+Login = Callable[[], Awaitable[Frame]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +53,7 @@ class Event:
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     urls: Sequence[str]
-    login: Frame = field(repr=False)
+    login: Login = field(repr=False)
     timeout: float
     reconnect: Backoff
     tls: ssl.SSLContext | None
@@ -90,12 +95,35 @@ def with_query(url: str, query: Mapping[str, object]) -> str:
     return f"{url}?{urlencode({name: value for name, value in query.items() if value is not None}, safe=',')}"
 
 
-def login_frame(api_key: str | None, username: str | None, password: str | None) -> Frame:
+def login_source(
+    api_key: str | None, username: str | None, password: str | None, token: TokenSource | None
+) -> Login:
+    """Gives the function that makes the frame of each login."""
+    if token is None:
+        frame = _login_frame(api_key, username, password)
+        return lambda: asyncio.sleep(0, frame)
+    if not callable(token):
+        raise CompileError("token must be a function that gives a token")
+    if (api_key, username, password) != (None, None, None):
+        raise CompileError("Give token with no other credential")
+    return lambda: _token_frame(token)
+
+
+async def _token_frame(source: TokenSource) -> Frame:
+    try:
+        # A plain function may wait for the network, which must not hold up the loop.
+        token = await asyncio.to_thread(source)
+        return {"type": "authenticate", "token": await token if inspect.isawaitable(token) else token}
+    except Exception as error:
+        raise ConnectionError(f"there is no token: {error!r}") from error
+
+
+def _login_frame(api_key: str | None, username: str | None, password: str | None) -> Frame:
     if username is not None or password is not None:
         if username is None or password is None or api_key is not None:
             raise CompileError("Give either api_key, or both username and password")
         return {"type": "login", "username": username, "password": password}
     key = (os.environ.get("ENTAIL_API_KEY", "") if api_key is None else api_key).strip()
     if not key:
-        raise CompileError("Give api_key, or username and password, or set ENTAIL_API_KEY")
+        raise CompileError("Give api_key, token, or username and password, or set ENTAIL_API_KEY")
     return {"type": "authenticate", "api_key": key}

@@ -10,6 +10,8 @@ import asyncio
 import contextlib
 import itertools
 import json
+import logging
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -19,9 +21,9 @@ from websockets.exceptions import ConnectionClosed
 from entaildb._chunks import Assembler
 from entaildb._json import SOURCE, dumps
 from entaildb._results import Frame
-from entaildb._settings import Settings, is_loopback
+from entaildb._settings import Login, Settings, is_loopback
 from entaildb._values import tagged_each
-from entaildb.errors import AuthenticationError, CompileError, ConnectionLostError, ProtocolError
+from entaildb.errors import AuthenticationError, CompileError, ConnectionLostError, EntailError, ProtocolError
 
 # The server reads no further while 16 requests are unanswered. This leaves room for a `cancel`.
 IN_FLIGHT = 15
@@ -29,7 +31,10 @@ KEEP_ALIVE_SECS = 20.0
 OPEN_SECS = 10.0
 MESSAGE_BYTES = 16 * 2**20
 _CLOSE_SECS = 1.0
-_REPLY_TYPES = ("result", "snapshot", "error", "load_ack")
+# A token is renewed when a third of its time is left, or this much.
+_RENEWAL_MARGIN_SECS = 60.0
+_RENEWAL_SOONEST_SECS = 0.1
+_REPLY_TYPES = ("result", "snapshot", "error", "load_ack", "authenticated", "auth_error")
 _NOTIFICATIONS = ("persistent_update", "rule_change", "schema_change", "kg_change")
 _HARMLESS_NOTICES = ("replay_gap", "notifications_missed")
 # A listener's name for notifications, which no subscription can have.
@@ -53,7 +58,7 @@ class _Request:
 
 
 class Socket:
-    def __init__(self, wire: ClientConnection, url: str, welcome: Frame) -> None:
+    def __init__(self, wire: ClientConnection, url: str, welcome: Frame, login: Login) -> None:
         self.url = url
         self.epoch: str | None = welcome.get("stream_epoch")
         self.listeners: dict[str, Listener] = {}
@@ -62,6 +67,8 @@ class Socket:
         self.notice: Frame = {}
         self._fault: ProtocolError | None = None
         self._wire = wire
+        self._login = login
+        self._expires_at = _expiry(welcome)
         self._ids = itertools.count(1)
         self._requests: dict[str, _Request] = {}
         self._slots = asyncio.Semaphore(IN_FLIGHT)
@@ -82,14 +89,15 @@ class Socket:
                 close_timeout=_CLOSE_SECS,
             )
             try:
-                await wire.send(json.dumps(settings.login))
-                return cls(wire, url.partition("?")[0], _welcome(_parse(await wire.recv())))
+                await wire.send(json.dumps(await settings.login()))
+                return cls(wire, url.partition("?")[0], _welcome(_parse(await wire.recv())), settings.login)
             except BaseException:
                 wire.transport.abort()
                 raise
 
     def start(self) -> None:
-        self._tasks = [asyncio.create_task(job()) for job in (self._read, self._write, self._keep_alive)]
+        jobs = (self._read, self._write, self._keep_alive, self._renew)
+        self._tasks = [asyncio.create_task(job()) for job in jobs]
 
     async def close(self) -> None:
         self.on_close = None
@@ -195,6 +203,22 @@ class Socket:
             if not self._requests:
                 self.post({"type": "ping"})
 
+    async def _renew(self) -> None:
+        """A renewal that fails is tried again while the old token lasts."""
+        while self._expires_at is not None:
+            left = self._expires_at - time.time()
+            await asyncio.sleep(max(left - min(left / 3, _RENEWAL_MARGIN_SECS), _RENEWAL_SOONEST_SECS))
+            try:
+                frame = await self._login()
+                reply = await self.request(frame)[1] if await self.reserve() else None
+                self._expires_at = None if reply is None else _expiry(_welcome(reply))
+            except (ConnectionError, EntailError) as error:
+                # Such a token is for other rows than this socket reads, so it needs a socket of its own.
+                if isinstance(error, AuthenticationError) and error.code == "access_denied":
+                    self.abort()
+                    return
+                logging.getLogger("entaildb").warning("The token was not renewed: %s", error)
+
     def _end(self) -> None:
         if not self.is_open:
             return
@@ -218,6 +242,10 @@ def _parse(message: str | bytes) -> Frame:
         raise ProtocolError("The server sent a message that is no frame")
     frame[SOURCE] = message
     return frame
+
+
+def _expiry(welcome: Frame) -> float | None:
+    return time.time() + welcome["expires_in_ms"] / 1000 if "expires_in_ms" in welcome else None
 
 
 def _welcome(frame: Frame) -> Frame:

@@ -17,7 +17,7 @@ _PARAMETER = re.compile(r"\$([A-Za-z_]\w*)", re.ASCII)
 _LIST_PARAMETER = re.compile(r"\bin\s*\$([A-Za-z_]\w*)", re.ASCII)
 _WRITE = re.compile(
     r"^\s*(?:[+-]|insert\s|\.(?!(?:why|why_not|debug|status|subscribe|unsubscribe)\b"
-    r"|(?:kg|rel|rule|index|key|expire|user|apikey)(?:\s+list)?\s*\Z|rule\s+def\s))",
+    r"|(?:kg|rel|rule|index|key|expire|user|apikey|issuer)(?:\s+list)?\s*\Z|rule\s+def\s))",
     re.MULTILINE | re.IGNORECASE,
 )
 _TRIAL = re.compile(r"^\s*\.whatif\s", re.MULTILINE | re.IGNORECASE)

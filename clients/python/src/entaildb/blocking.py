@@ -17,7 +17,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 import entaildb
 from entaildb._relation import QueryLike, Relation, T
-from entaildb._settings import RECONNECT, Backoff, Event
+from entaildb._settings import RECONNECT, Backoff, Event, TokenSource
 from entaildb._stream import Stream
 from entaildb._subscription import Watch
 from entaildb._values import Duration
@@ -118,6 +118,7 @@ class Client(_Twin[entaildb.Client]):
         api_key: str | None = None,
         username: str | None = None,
         password: str | None = None,
+        token: TokenSource | None = None,
         home: str = "default",
         timeout: Duration = 30.0,
         reconnect: Backoff = RECONNECT,
@@ -130,6 +131,7 @@ class Client(_Twin[entaildb.Client]):
             api_key=api_key,
             username=username,
             password=password,
+            token=token,
             home=home,
             timeout=timeout,
             reconnect=reconnect,
