@@ -6,7 +6,7 @@
 
 /* By default the kernel keeps megabytes for each peer that does not read. Only what it cannot send yet is
  * limited, so its buffer still grows to keep a distant reader busy. */
-enum { UNSENT_BYTES_MAX = 64 * 1024, BACKLOG = 4096 };
+enum { UNSENT_BYTES_MAX = 128 * 1024, BACKLOG = 4096 };
 
 static void on_connection(uv_stream_t *socket, int result) {
     Listener *listener = socket->data;
