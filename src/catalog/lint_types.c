@@ -299,6 +299,12 @@ static bool is_float_column(const Typing *typing, const Term *term) {
     return false;
 }
 
+static bool has_source(const Catalog *catalog) {
+    for (size_t i = 0; i < catalog->relations.count; i++)
+        if (relation_source(catalog->relations.items[i]) != NULL) return true;
+    return false;
+}
+
 /* A source stores a time with microseconds as a float, for which these functions would give only nulls. */
 static Status lint_float_times(const Typing *typing, const Term *term) {
     for (uint32_t i = 0; term != NULL && i < term->operand_count; i++) {
@@ -307,7 +313,7 @@ static Status lint_float_times(const Typing *typing, const Term *term) {
         if (term->kind == TERM_CALL && term->function >= FUNCTION_TIME_DIFF &&
             term->function <= FUNCTION_FORMAT_TIME &&
             (function_takes(term->function, i) & TYPES_NUMERIC) == TYPES_INT &&
-            is_float_column(typing, operand)) {
+            is_float_column(typing, operand) && has_source(typing->lint->scope->catalog)) {
             const char *name = typing->statement->variables[operand->variable];
             return lint_fault(typing->lint, operand->place,
                               "%s takes whole milliseconds, and %.64s is a float. Write floor(%.64s)",
