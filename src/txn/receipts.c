@@ -35,7 +35,7 @@ Status receipt_store(Transaction *transaction, uint64_t revision, Error *err) {
     transaction_will_add(transaction);
     if (catalog_find(transaction->catalog, RECEIPTS_RELATION) == NULL)
         TRY(declare_hidden(transaction, RECEIPTS_RELATION, 1, err));
-    Word row[RECEIPT_COLUMNS];
+    Word row[ARITY_MAX];
     const char *text =
         arena_printf(transaction->arena, "%" PRIu64 " %.*s", revision, BYTES_ARG(receipt->note));
     TRY(intern_text(transaction, receipt->key, &row[COLUMN_KEY]));
