@@ -57,17 +57,26 @@ static bool covers_by_name(const Patterns *patterns, const Atom *pattern, const 
     return true;
 }
 
-/* Whether a column that the pattern fixes has given its name to another, or taken another's. */
-static bool has_moved(const Patterns *patterns, const Atom *pattern, const Statement *schema) {
+/* Whether a column that the pattern fixes has given its name to another, or taken another's. If the relation
+ * had no schema when the pattern was made, any new layout may have done that. */
+static bool has_moved(const Patterns *patterns, const Atom *pattern, const Catalog *catalog) {
+    const Relation *relation = catalog_find(catalog, pattern->relation);
+    if (relation == NULL || relation->schema == NULL) return false;
+    const Statement *schema = relation->schema->statement;
+    bool knows_names = false;
     EACH(former, patterns->program->statements + 1, patterns->program->count - 1, const Statement) {
-        if (schema == NULL || strcmp(former->name, schema->name) != 0) continue;
+        if (strcmp(former->name, schema->name) != 0) continue;
+        knows_names = true;
         for (uint32_t i = 0; i < former->arity && i < pattern->term_count; i++)
             for (uint32_t j = 0; j < schema->arity && j < pattern->term_count; j++)
                 if (i != j && strcmp(former->columns[i].name, schema->columns[j].name) == 0 &&
                     (pattern->terms[i].kind != TERM_WILDCARD || pattern->terms[j].kind != TERM_WILDCARD))
                     return true;
     }
-    return false;
+    bool fixes_any = false;
+    EACH(term, pattern->terms, pattern->term_count, const Term) fixes_any |= term->kind != TERM_WILDCARD;
+    return fixes_any && !knows_names &&
+           (int64_t)catalog_layout_changed_ms(catalog, schema->name) >= patterns->made_ms;
 }
 
 /* With no catalog, what only a schema can decide passes. */
@@ -79,9 +88,7 @@ static bool covers(const Patterns *patterns, const Atom *pattern, const Atom *at
     if (pattern->named != NULL) return covers_by_name(patterns, pattern, atom, relation);
     const Setting *altered = relation_setting(relation, SETTING_ALTERED);
     bool has_shifted = altered != NULL && (int64_t)altered->numbers[ALTERED_DROP_MS] >= patterns->made_ms;
-    return !has_shifted && covers_by_position(pattern, atom) &&
-           !has_moved(patterns, pattern,
-                      relation != NULL && relation->schema != NULL ? relation->schema->statement : NULL);
+    return !has_shifted && covers_by_position(pattern, atom) && !has_moved(patterns, pattern, catalog);
 }
 
 static bool may_use(const Patterns *patterns, const Literal *literal, const Catalog *catalog) {

@@ -126,6 +126,12 @@ static inline bool catalog_is_strict(const Catalog *catalog) {
     return catalog->settings.count > 0 && settings_find(&catalog->settings, SETTING_STRICT, NULL) != NULL;
 }
 
+/* When a new schema last gave the relation other columns, or 0. */
+static inline uint64_t catalog_layout_changed_ms(const Catalog *catalog, const char *name) {
+    const Setting *layout = settings_find(&catalog->settings, SETTING_LAYOUT, name);
+    return layout != NULL ? layout->numbers[LAYOUT_CHANGED_MS] : 0;
+}
+
 MUST_USE Catalog *catalog_new(Memory *memory);
 Catalog *catalog_hold(Catalog *catalog);
 /* Accepts NULL. */

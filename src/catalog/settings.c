@@ -42,6 +42,9 @@ bool setting_is_well_formed(const Setting *setting, uint32_t arity) {
     case SETTING_SOURCE:
         return name_length > 0 && name_length <= SETTING_NAME_BYTES_MAX && arity > 0 &&
                setting->column_count == 0 && setting->number_count == 0;
+    case SETTING_LAYOUT:
+        return name_length > 0 && name_length <= SETTING_NAME_BYTES_MAX && arity == 0 &&
+               setting->number_count == LAYOUT_NUMBERS;
     case SETTING_STRICT: return bare && arity == 0;
     }
     return false;

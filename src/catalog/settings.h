@@ -19,8 +19,11 @@ typedef enum {
     SETTING_ORIGIN = 6,  /* One column that was renamed, the name that identifies it, and a number: when. */
     SETTING_ALTERED = 7, /* Two numbers: how often .rel alter ran, and when it last dropped a column. */
     SETTING_SOURCE = 8,  /* A name: that of the source which alone may change the relation. */
+    SETTING_LAYOUT = 9,  /* Of a graph. A relation's name, a hash of its columns' names, and when a new schema
+                            last changed those. */
 } SettingKind;
 
+enum { LAYOUT_HASH, LAYOUT_CHANGED_MS, LAYOUT_NUMBERS };
 enum { ALTERED_COUNT, ALTERED_DROP_MS, ALTERED_NUMBERS };
 
 enum { SETTING_NAME_BYTES_MAX = 256, SETTING_NUMBERS_MAX = 16 };

@@ -100,7 +100,7 @@ static size_t find_name(const char *const *names, size_t count, Bytes name) {
 
 /* Any other unknown field is ignored. A write whose condition was ignored would commit without it. */
 static bool looks_like_condition(Bytes name) {
-    static const char *const STARTS[] = {"expect", "dry"};
+    static const char *const STARTS[] = {"expect", "dry", "idempot"};
     for (size_t i = 0; i < COUNT_OF(STARTS); i++)
         if (name.length >= strlen(STARTS[i]) && strncasecmp(name.data, STARTS[i], strlen(STARTS[i])) == 0)
             return true;
@@ -292,7 +292,7 @@ static Status decode_precondition(Fields *fields, ClientFrame *out) {
         return error_set(
             fields->err, ENTAIL_INVALID_REQUEST,
             "Invalid message: '%.*s' is none of expect_revision, expect_relations, expect_definitions, "
-            "expect_epoch, expect_columns and dry_run",
+            "expect_epoch, expect_columns and dry_run. An Idempotency-Key is a header of HTTP",
             BYTES_ARG(client_excerpt(fields->stray_condition)));
     TRY(decode_columns(fields, out));
     TRY(decode_wait_for(fields, out));

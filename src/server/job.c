@@ -173,9 +173,25 @@ static Status prepare_idempotency(Job *job, Bytes message, Error *err) {
     return ENTAIL_OK;
 }
 
+/* Its session ends with the request, so a fact that nothing reads by then was meant to be stored. */
+static Status check_session_facts_are_read(const Program *program, Error *err) {
+    const Statement *unread = NULL;
+    bool reads = false;
+    EACH(statement, program->statements, program->count, const Statement) {
+        if (statement->kind == STATEMENT_SESSION_FACT) unread = statement;
+        reads |= statement_has(statement, IS_QUERY) || statement_class(statement) == CLASS_PROOF;
+    }
+    if (unread == NULL || reads) return ENTAIL_OK;
+    return error_set(
+        err, ENTAIL_VALIDATION,
+        "The fact on line %u has no +, so it would end with this request, unread. Write +%s(...) to store it",
+        unread->place.line, unread->name);
+}
+
 static Status prepare_for_http(Job *job, Bytes message, Error *err) {
     bool subscribes = job->connection->http.subscribes;
     if (job->program == NULL || job->program->error_count > 0) return ENTAIL_OK;
+    if (job->connection->http.given) TRY(check_session_facts_are_read(job->program, err));
     if (job->subscribes == subscribes) return prepare_idempotency(job, message, err);
     return error_set(err, subscribes ? ENTAIL_VALIDATION : ENTAIL_UNSUPPORTED, "%s",
                      subscribes ? "'query' must be a single query, starting with '?'"

@@ -65,6 +65,7 @@ Status transaction_drop(Transaction *transaction, const char *name) {
     Relation *relation = NULL;
     TRY_ALLOC((name = arena_text(transaction->arena, bytes_of(name))) &&
               ARENA_PUSH(transaction->arena, transaction->dropped, name));
+    TRY(layout_note_drop(transaction, name));
     TRY(transaction_edit(transaction, name, &relation));
     forget_table(transaction, name);
     TRY(stored_drop(transaction->working, relation));

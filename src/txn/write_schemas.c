@@ -77,6 +77,7 @@ static Status declare_schema(Transaction *transaction, const Statement *schema, 
     TRY(scope_check_schema(&scope, schema, err));
     TRY(check_names_stay(transaction, relation, schema, err));
     TRY(renew_origins(transaction, schema, err));
+    TRY(layout_note_schema(transaction, schema));
     TRY(set_schema(transaction, declaration, err));
     return rules_follow_columns(transaction, schema->name, NULL, 0, err);
 }

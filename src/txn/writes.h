@@ -34,6 +34,9 @@ MUST_USE Status transaction_drop(Transaction *transaction, const char *name);
  * indexes follow. `owner` is a relation that has facts or a schema, or NULL for the graph. */
 MUST_USE Status transaction_set(Transaction *transaction, const char *owner, const Setting *setting, bool off,
                                 bool *changed, Error *err);
+/* layouts.c: before a relation is dropped, and before it gets a schema. */
+MUST_USE Status layout_note_drop(Transaction *transaction, const char *name);
+MUST_USE Status layout_note_schema(Transaction *transaction, const Statement *schema);
 /* To be closed with stored_close. No other relation is open for change. */
 MUST_USE Status transaction_open(Transaction *transaction, const Relation *relation, StoredRelation *stored,
                                  Error *err);

@@ -89,7 +89,8 @@ def test_requests_share_a_socket_and_no_session(shared_server, client, graph):
 
         assert ask("+a(1)\n?a(X)", chunked=True) == (200, [[1]])
         first = connection.sock
-        assert ask("a(2)")[0] == 200
+        assert sorted(ask("a(2)\n?a(X)")[1]) == [[1], [2]]
+        assert ask("-a(1)\na(2)")[0] == 422  # The + is missing.
         assert ask("?a(")[0] == 422
         assert ask("?a(X)") == (200, [[1]])
         assert connection.sock is first

@@ -195,6 +195,18 @@ def test_a_subscriber_by_position_does_not_see_a_new_column(client, restricted):
     assert sorted(Agent(acme, '?ticket(I, "acme", A, T)').rows, key=str) == sorted(agent.rows, key=str)
 
 
+def test_a_key_that_is_older_than_its_relation_stops_when_the_columns_change_places(client, restricted):
+    acme = restricted('note("acme", _)')
+    for _ in range(2):
+        client.execute('+note(org: string, text: string)\n+note("acme", "a")')
+        assert acme.rows('?note("acme", T)') == [["acme", "a"]]
+        client.execute(".rel drop note")
+    for _ in range(2):
+        client.execute('+note(text: string, org: string)\n+note("acme", "zeta")')
+        assert acme.request("execute", program='?note("acme", T)')["code"] == "access_denied"
+        client.execute(".rel drop note")
+
+
 SWAPS = [
     ".rel alter note rename org old\n.rel alter note rename text org",
     '.rel alter note drop org\n.rel alter note add org: string = "acme"',
