@@ -169,6 +169,15 @@ static bool can_follow(const Atom *atom, const Heading *now, bool is_shown, bool
     return kept > 0;
 }
 
+static bool reads_a_moved_name(const Atom *atom, const Heading *now) {
+    for (uint32_t from = 0; now != NULL && now->count == atom->term_count && from < now->count; from++)
+        for (uint32_t to = 0; to < now->count; to++)
+            if (from != to && strcmp(atom->heading->names[from], now->names[to]) == 0 &&
+                (atom->terms[from].kind != TERM_WILDCARD || atom->terms[to].kind != TERM_WILDCARD))
+                return true;
+    return false;
+}
+
 const Statement *columns_follow(Context *context, const World *world, const Statement *pinned,
                                 bool *is_stale) {
     Statement *query = NULL;
@@ -178,8 +187,10 @@ const Statement *columns_follow(Context *context, const World *world, const Stat
         const Heading *now = heading_now(context, world, atom->relation);
         /* An atom that lists its columns follows only .rel alter. */
         if (now == atom->heading ||
-            (atom->named == NULL && (now != NULL ? now->alterations : 0) == atom->heading->alterations))
+            (atom->named == NULL && (now != NULL ? now->alterations : 0) == atom->heading->alterations)) {
+            if (reads_a_moved_name(atom, now)) return NULL;
             continue;
+        }
         if (now == NULL || !can_follow(atom, now, i == 0 && query_leading_columns(pinned) > 0, is_stale))
             return NULL;
         if (query == NULL) query = editable(context->region, pinned);
