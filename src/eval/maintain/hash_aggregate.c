@@ -40,7 +40,7 @@ typedef struct {
 /* The amount leaves room in a partial sum for any weight. */
 static inline bool read_addend(Value value, Addend *out) {
     enum { AMOUNT_BITS = 56 };
-    *out = (Addend){value_small_int(value), UNIT_OF_INTS};
+    if (value_is_small_int(value)) *out = (Addend){value_small_int(value), UNIT_OF_INTS};
     if (!value_is_decimal(value)) return value_is_small_int(value);
     uint32_t scale = value & VALUE_SCALE_MASK;
     Wide amount = value_is_short_decimal(value)
