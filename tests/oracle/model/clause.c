@@ -23,7 +23,7 @@ bool counts_repeats(const Statement *rule) {
 }
 
 bool clause_tells_solutions_by_variables(const Clause *clause) {
-    return has_choices(clause->statement) && counts_repeats(clause->statement) &&
+    return clause->aggregate != NULL && has_choices(clause->statement) && counts_repeats(clause->statement) &&
            (clause->body->branches.count > 1 || aggregate_is_ranking(clause->aggregate->aggregate.kind));
 }
 
