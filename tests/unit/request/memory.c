@@ -92,16 +92,22 @@ static void test_what_a_passive_pin_kept_is_freed_when_it_ends(void **state) {
     fixture_close(&fixture);
 }
 
-static void test_all_graphs_share_a_limit_that_recovery_ignores(void **state) {
-    (void)state;
-    Fixture fixture;
+/* The default graph is the full one, since it is never unloaded. */
+static DbOptions open_full_beside_small(Fixture *fixture) {
     DbOptions options = db_default_options();
     options.data_dir = "data";
     options.max_total_graph_bytes = CAP;
-    open_with(&fixture, options);
-    fill(&fixture, "doc");
-    RUN(&fixture, ".kg create other");
-    insert_pairs(&fixture, "k", 0, BATCH, 1);
+    open_with(fixture, options);
+    fill(fixture, "doc");
+    RUN(fixture, ".kg create other");
+    insert_pairs(fixture, "k", 0, BATCH, 1);
+    return options;
+}
+
+static void test_all_graphs_share_a_limit_that_recovery_ignores(void **state) {
+    (void)state;
+    Fixture fixture;
+    DbOptions options = open_full_beside_small(&fixture);
     options.max_total_graph_bytes = CAP / 2;
     restart_at(&fixture, options, 1);
     RUN(&fixture, ".kg use other");
@@ -120,13 +126,7 @@ static void test_all_graphs_share_a_limit_that_recovery_ignores(void **state) {
 static void test_a_graph_that_fills_the_server_does_not_stop_a_small_one(void **state) {
     (void)state;
     Fixture fixture;
-    DbOptions options = db_default_options();
-    options.data_dir = "data";
-    options.max_total_graph_bytes = CAP;
-    open_with(&fixture, options);
-    fill(&fixture, "doc");
-    RUN(&fixture, ".kg create other");
-    insert_pairs(&fixture, "k", 0, BATCH, 1);
+    DbOptions options = open_full_beside_small(&fixture);
     restart_at(&fixture, options, 1);
     options.max_total_graph_bytes = db_stored_bytes(fixture.db) / 20 * 19;
     restart_at(&fixture, options, 1);
@@ -137,6 +137,23 @@ static void test_a_graph_that_fills_the_server_does_not_stop_a_small_one(void **
     fixture_close(&fixture);
 }
 
+static void test_dropping_a_graph_makes_room_at_once(void **state) {
+    (void)state;
+    Fixture fixture;
+    DbOptions options = db_default_options();
+    options.max_total_graph_bytes = CAP;
+    open_with(&fixture, options);
+    RUN(&fixture, ".kg create other");
+    insert_pairs(&fixture, "k", 0, BATCH, 1);
+    fill(&fixture, "doc");
+    RUN(&fixture, ".kg use default");
+    RUN_AS(&fixture, ENTAIL_RESOURCE_EXHAUSTED, NULL,
+           "insert doc(I, S) <- k(I, _), S = concat(\"%05000d\", to_string(I))", 0);
+    RUN(&fixture, ".kg drop other");
+    fill(&fixture, "doc");
+    fixture_close(&fixture);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_full_graph_takes_the_next_write_after_a_delete),
@@ -144,6 +161,7 @@ int main(void) {
         cmocka_unit_test(test_a_passive_pin_keeps_only_its_own_values),
         cmocka_unit_test(test_what_a_passive_pin_kept_is_freed_when_it_ends),
         cmocka_unit_test(test_a_graph_that_fills_the_server_does_not_stop_a_small_one),
+        cmocka_unit_test(test_dropping_a_graph_makes_room_at_once),
         cmocka_unit_test(test_all_graphs_share_a_limit_that_recovery_ignores),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
